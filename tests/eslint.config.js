@@ -1,0 +1,17 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: {
+      eqeqeq: "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-unused-vars": ["error", { ignoreRestSiblings: true }],
+    },
+  },
+  // Functions handed to the browser run there.
+  { files: ["portal/**"], languageOptions: { globals: globals.browser } },
+];
