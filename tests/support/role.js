@@ -13,8 +13,8 @@ export function environment(settings = {}) {
 
 /** A running `hookhaul ingest`, `dispatcher`, `scheduler` or `all`. */
 export class Role extends Child {
-  constructor(args, settings, options) {
-    super(hookhaulBinary, args, { env: environment(settings), ...options });
+  constructor(args, settings, { env, ...options } = {}) {
+    super(hookhaulBinary, args, { env: { ...environment(settings), ...env }, ...options });
     Object.assign(this, { args, settings });
     this.url = `http://${settings.LISTEN}`;
     this.metricsUrl = `http://${settings.METRICS_LISTEN}`;
