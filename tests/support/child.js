@@ -74,9 +74,12 @@ export class Child {
 }
 
 /** Runs a program to its end: `{ code, signal, stdout, stderr }`. */
-export async function run(program, args, options) {
-  const child = new Child(program, args, { timeout: 120_000, killSignal: "SIGKILL", ...options });
-  return { ...(await child.exited), stdout: child.stdout, stderr: child.stderr };
+export async function run(program, args, { timeout = 120_000, ...options } = {}) {
+  const child = new Child(program, args, options);
+  const deadline = setTimeout(() => child.kill(), timeout);
+  const exit = await child.exited;
+  clearTimeout(deadline);
+  return { ...exit, stdout: child.stdout, stderr: child.stderr };
 }
 
 /** Runs a program that must succeed, and gives its standard output. */
