@@ -31,7 +31,8 @@ spec:
         - ipBlock: { cidr: "2000::/3" }
         {{- $settings := include "hookhaul.settings" $context | fromYaml }}
         {{- range get $settings "ALLOW_NETWORKS" | nospace | splitList "," | compact }}
-        - ipBlock: { cidr: {{ quote . }} }
+        {{- $oneAddress := contains ":" . | ternary "/128" "/32" }}
+        - ipBlock: { cidr: {{ contains "/" . | ternary . (print . $oneAddress) | quote }} }
         {{- end }}
     {{- end }}
 {{- end }}
