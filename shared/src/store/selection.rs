@@ -1,0 +1,93 @@
+//! Which deliveries a replay takes. Ingest counts them, and the scheduler walks them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Result, Row, Search};
+use crate::model::{AppId, DeliveryId, EndpointId, Status, Time};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Selection {
+    /// Sorted, each once.
+    Ids(Vec<DeliveryId>),
+    Matching(Criteria),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Criteria {
+    pub since: Time,
+    pub until: Time,
+    /// When the replay was asked for, on the database's clock. What ends later is not its business.
+    pub finished_by: Time,
+    pub statuses: Vec<Status>,
+    pub event_name: Option<String>,
+    pub endpoint: Option<EndpointId>,
+    pub include_missed: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Selected {
+    pub id: DeliveryId,
+    /// The endpoint was disabled when the event came, so this delivery is yet to be made.
+    pub missed: bool,
+}
+
+const MATCHING: &str = "
+    (SELECT id, false AS missed FROM finished
+     WHERE app_id = $1 AND id > $2 AND id <= $3 AND finished_at <= $4 AND status = ANY($5)
+       AND ($6::text IS NULL OR event_name = $6) AND ($7::uuid IS NULL OR endpoint_id = $7)
+     ORDER BY id LIMIT $9)
+    UNION ALL
+    (SELECT delivery_id(id, number), true FROM events, unnest(missed) AS number
+     WHERE $8 AND missed IS NOT NULL AND app_id = $1 AND id BETWEEN event_of($2) AND $3 AND delivery_id(id, number) > $2
+       AND ($6 IS NULL OR name = $6) AND ($7 IS NULL OR number = (SELECT number FROM endpoints WHERE id = $7))
+     ORDER BY id, number LIMIT $9)";
+
+impl Selection {
+    pub async fn count(&self, search: &Search, app: AppId) -> Result<i64> {
+        match self {
+            Self::Ids(ids) => Ok(ids.len() as i64),
+            Self::Matching(criteria) => {
+                let sql = format!("SELECT count(*) FROM ({MATCHING}) AS matching");
+                Ok(criteria
+                    .query(search, &sql, app, DeliveryId::MIN, None)
+                    .await?
+                    .iter()
+                    .map(|row| row.get::<_, i64>(0))
+                    .sum())
+            }
+        }
+    }
+
+    /// The next deliveries by id, which is by time of acceptance.
+    pub async fn page(&self, search: &Search, app: AppId, after: DeliveryId, limit: usize) -> Result<Vec<Selected>> {
+        match self {
+            Self::Ids(ids) => {
+                let next = ids.iter().filter(|id| **id > after).take(limit);
+                Ok(next.map(|&id| Selected { id, missed: false }).collect())
+            }
+            Self::Matching(criteria) => {
+                let sql = format!("{MATCHING} ORDER BY id LIMIT $9");
+                let rows = criteria.query(search, &sql, app, after, Some(limit as i64)).await?;
+                Ok(rows.iter().map(|row| Selected { id: row.get("id"), missed: row.get("missed") }).collect())
+            }
+        }
+    }
+}
+
+impl Criteria {
+    async fn query(
+        &self,
+        search: &Search,
+        sql: &str,
+        app: AppId,
+        after: DeliveryId,
+        limit: Option<i64>,
+    ) -> Result<Vec<Row>> {
+        let Self { finished_by, statuses, event_name, endpoint, include_missed, .. } = self;
+        let (after, last) = (after.max(DeliveryId::first_at(self.since)), DeliveryId::last_at(self.until));
+        search
+            .query(sql, &[&app, &after, &last, finished_by, statuses, event_name, endpoint, include_missed, &limit])
+            .await
+    }
+}

@@ -1,0 +1,113 @@
+//! Events come in, with a pending delivery for each endpoint they go to.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+
+use crate::model::{AppId, EndpointId, EndpointNumber, EventId, Time};
+use crate::store::{Connection, Result, Tally, WHOLE_APP, column};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Route {
+    pub endpoint: EndpointId,
+    pub number: EndpointNumber,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewEvent {
+    pub id: EventId,
+    pub app: AppId,
+    /// The version of the app that the routes were worked out from, unless that is known to be fresh.
+    pub config_version: Option<i64>,
+    pub name: String,
+    pub payload: Bytes,
+    pub idempotency_key: Option<String>,
+    pub routed: Vec<Route>,
+    pub filtered: Vec<Route>,
+    pub missed: Vec<Route>,
+}
+
+impl Route {
+    /// As an array's text, because arrays of different lengths cannot be nested in one parameter.
+    pub fn numbers(routes: &[Self]) -> Option<String> {
+        let numbers = routes.iter().map(|route| route.number.to_string());
+        (!routes.is_empty()).then(|| format!("{{{}}}", numbers.collect::<Vec<_>>().join(",")))
+    }
+}
+
+pub enum Acceptance {
+    Stored {
+        due_at: Time,
+    },
+    /// These apps have changed since their events were routed. Nothing was written.
+    Stale(Vec<AppId>),
+}
+
+const ACCEPT: &str = "
+    WITH stale AS (
+        SELECT app_id FROM unnest($1::uuid[], $2::bigint[]) AS seen (app_id, version)
+        WHERE version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app_id)),
+    new_events AS (
+        INSERT INTO events (app_id, id, name, idempotency_key, routed, filtered, missed, payload)
+        SELECT app_id, id, name, key, routed::integer[], filtered::integer[], missed::integer[], payload
+        FROM unnest($3::uuid[], $4::uuid[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::bytea[])
+            AS event (app_id, id, name, key, routed, filtered, missed, payload)
+        WHERE NOT EXISTS (SELECT FROM stale)),
+    new_work AS (
+        INSERT INTO work (id, app_id, endpoint_id, event_id, payload_bytes, event_name)
+        SELECT * FROM unnest($11::uuid[], $12::uuid[], $13::uuid[], $14::uuid[], $15::integer[], $16::text[])
+        WHERE NOT EXISTS (SELECT FROM stale)),
+    tallied AS (
+        INSERT INTO tallies (changes) SELECT $17 WHERE NOT EXISTS (SELECT FROM stale))
+    SELECT now(), ARRAY(SELECT app_id FROM stale)";
+
+/// One statement, so it is atomic with or without a transaction around it.
+pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acceptance> {
+    let mut oldest_seen = HashMap::new();
+    let mut tally = Tally::default();
+    let mut deliveries = Vec::new();
+    for &event in events {
+        if let Some(version) = event.config_version {
+            let oldest = oldest_seen.entry(event.app).or_insert(version);
+            *oldest = version.min(*oldest);
+        }
+        tally.of(event.app, WHOLE_APP, event.id).count_event(&event.name);
+        for route in &event.filtered {
+            tally.of(event.app, route.endpoint, event.id).filtered += 1;
+        }
+        for route in &event.routed {
+            let counts = tally.of(event.app, route.endpoint, event.id);
+            counts.count_event(&event.name);
+            counts.deliveries += 1;
+            deliveries.push((event, route));
+        }
+    }
+    let (apps, versions): (Vec<AppId>, Vec<i64>) = oldest_seen.into_iter().unzip();
+
+    let row = connection
+        .query_one(
+            ACCEPT,
+            &[
+                &apps,
+                &versions,
+                &column(events, |event| event.app),
+                &column(events, |event| event.id),
+                &column(events, |event| &event.name),
+                &column(events, |event| &event.idempotency_key),
+                &column(events, |event| Route::numbers(&event.routed)),
+                &column(events, |event| Route::numbers(&event.filtered)),
+                &column(events, |event| Route::numbers(&event.missed)),
+                &column(events, |event| &event.payload[..]),
+                &column(&deliveries, |(event, route)| event.id.delivery_to(route.number)),
+                &column(&deliveries, |(event, _)| event.app),
+                &column(&deliveries, |(_, route)| route.endpoint),
+                &column(&deliveries, |(event, _)| event.id),
+                &column(&deliveries, |(event, _)| event.payload.len() as i32),
+                &column(&deliveries, |(event, _)| &event.name),
+                &tally.changes(),
+            ],
+        )
+        .await?;
+    let stale: Vec<AppId> = row.get(1);
+    Ok(if stale.is_empty() { Acceptance::Stored { due_at: row.get(0) } } else { Acceptance::Stale(stale) })
+}

@@ -1,0 +1,104 @@
+//! The one claim: each endpoint's oldest due deliveries with no live lease, for many endpoints at once.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+
+use super::{Delivery, LEASE, Lease};
+use crate::model::{AppId, DeliveryId, EndpointId, EventId, Time};
+use crate::sealing::random_bytes;
+use crate::store::{Connection, Result, column};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ask {
+    pub endpoint: EndpointId,
+    pub app: AppId,
+    /// Nothing is claimed if the app has changed since this version.
+    pub config_version: i64,
+    /// Starting here skips the dead rows before it, which pile up while a snapshot is open.
+    pub due_from: Time,
+    pub slots: i32,
+    pub bytes: i64,
+}
+
+pub struct Claimed {
+    pub delivery: Delivery,
+    pub lease: Lease,
+    pub due_at: Time,
+}
+
+#[derive(Default)]
+pub struct Claim {
+    pub claimed: Vec<Claimed>,
+    /// Once for each event, however many deliveries share it. An erased event has none.
+    pub payloads: HashMap<EventId, Bytes>,
+    /// Endpoints whose app has changed.
+    pub stale: Vec<EndpointId>,
+    /// The size of the first payload that did not fit in an endpoint's bytes.
+    pub too_big: HashMap<EndpointId, i32>,
+}
+
+/// A claim that a crash undoes only repeats what was in flight, so unless it is `durable` it does
+/// not wait for the disk.
+const CLAIM: &str = "
+    WITH ask AS (
+        SELECT *, version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app) AS stale
+        FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::timestamptz[], $5::integer[], $6::bigint[])
+            AS ask (endpoint, app, version, due_from, slots, bytes)),
+    candidate AS (
+        SELECT ask.endpoint, due.* FROM ask CROSS JOIN LATERAL (
+            SELECT place, payload_bytes, sum(payload_bytes) OVER (ROWS UNBOUNDED PRECEDING) - ask.bytes AS excess
+            FROM (SELECT ctid AS place, payload_bytes FROM work
+                  WHERE endpoint_id = ask.endpoint AND due_at BETWEEN ask.due_from AND now()
+                    AND (lease IS NULL OR lease_until < now())
+                  ORDER BY due_at, id LIMIT ask.slots
+                  FOR UPDATE SKIP LOCKED) AS oldest) AS due
+        WHERE NOT ask.stale),
+    leased AS (
+        UPDATE work SET lease = $7, lease_until = now() + make_interval(secs => $8)
+        WHERE ctid = ANY(ARRAY(SELECT place FROM candidate WHERE excess <= 0))
+        RETURNING *)
+    SELECT endpoint_id, payload_bytes, id, app_id, event_name, attempt_number, attempts_spent, due_at,
+           CASE WHEN row_number() OVER (PARTITION BY event_id) = 1
+                THEN (SELECT payload FROM events WHERE app_id = leased.app_id AND id = leased.event_id) END AS payload
+    FROM leased WHERE $9 OR (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
+    UNION ALL
+    SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
+    UNION ALL
+    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale";
+
+pub async fn claim(connection: &Connection, asks: &[Ask], durable: bool) -> Result<Claim> {
+    let token = i64::from_le_bytes(random_bytes());
+    let rows = connection
+        .query(
+            CLAIM,
+            &[
+                &column(asks, |ask| ask.endpoint),
+                &column(asks, |ask| ask.app),
+                &column(asks, |ask| ask.config_version),
+                &column(asks, |ask| ask.due_from),
+                &column(asks, |ask| ask.slots),
+                &column(asks, |ask| ask.bytes),
+                &token,
+                &LEASE.as_secs_f64(),
+                &durable,
+            ],
+        )
+        .await?;
+
+    let mut claim = Claim::default();
+    for row in rows {
+        match (row.get::<_, Option<DeliveryId>>("id"), row.get("payload_bytes")) {
+            (Some(id), _) => {
+                if let Some(payload) = row.get("payload") {
+                    claim.payloads.insert(id.event(), Bytes::copy_from_slice(payload));
+                }
+                let lease = Lease { delivery: id, token };
+                claim.claimed.push(Claimed { delivery: Delivery::from_row(&row), lease, due_at: row.get("due_at") });
+            }
+            (None, Some(bytes)) => drop(claim.too_big.insert(row.get("endpoint_id"), bytes)),
+            (None, None) => claim.stale.push(row.get("endpoint_id")),
+        }
+    }
+    Ok(claim)
+}

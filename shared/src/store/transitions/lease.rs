@@ -1,0 +1,53 @@
+//! Keeping and giving back the right to a delivery.
+
+use std::time::Duration;
+
+use crate::model::DeliveryId;
+use crate::store::{Connection, Result};
+
+/// How long a dead dispatcher's work stays its own.
+pub const LEASE: Duration = Duration::from_secs(10);
+
+/// Each claim draws a new token, so the holder of a lost lease can change nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lease {
+    pub delivery: DeliveryId,
+    pub token: i64,
+}
+
+/// Matches the rows still held under `$1` and `$2` of `Lease::columns`. `width_bucket` is a binary
+/// search, here for the row's place in the sorted ids.
+macro_rules! held {
+    () => {
+        "id = ANY($1::uuid[]) AND lease = ($2::bigint[])[width_bucket(id, $1)]"
+    };
+}
+pub(super) use held;
+
+impl Lease {
+    /// Of two leases on one delivery the later in `leases` counts.
+    pub(super) fn columns(leases: &[Self]) -> (Vec<DeliveryId>, Vec<i64>) {
+        let mut sorted = leases.to_vec();
+        sorted.sort_by_key(|lease| lease.delivery);
+        sorted.iter().map(|lease| (lease.delivery, lease.token)).unzip()
+    }
+}
+
+/// A locked row is being settled, and needs no more time.
+pub async fn renew(connection: &Connection, leases: &[Lease]) -> Result<()> {
+    const RENEW: &str = concat!(
+        "UPDATE work SET lease_until = now() + make_interval(secs => $3)
+         WHERE id = ANY(ARRAY(SELECT id FROM work WHERE ",
+        held!(),
+        " FOR UPDATE SKIP LOCKED))"
+    );
+    let (ids, tokens) = Lease::columns(leases);
+    connection.execute(RENEW, &[&ids, &tokens, &LEASE.as_secs_f64()]).await.map(drop)
+}
+
+/// Gives deliveries back unattempted, in their old place in line.
+pub async fn release(connection: &Connection, leases: &[Lease]) -> Result<()> {
+    const RELEASE: &str = concat!("UPDATE work SET lease = NULL, lease_until = NULL WHERE ", held!());
+    let (ids, tokens) = Lease::columns(leases);
+    connection.execute(RELEASE, &[&ids, &tokens]).await.map(drop)
+}

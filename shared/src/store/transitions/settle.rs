@@ -1,0 +1,110 @@
+//! An attempt's outcome is written: the row leaves `work` if its lease still holds, and then either
+//! comes back with a later due time or is finished.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures_util::try_join;
+
+use super::finish::finish;
+use super::lease::held;
+use super::{Delivery, Lease};
+use crate::model::{Attempt, Ending, Time};
+use crate::store::{Result, Tally, Transaction, column};
+
+#[derive(Debug, Clone)]
+pub enum Next {
+    RetryIn(Duration),
+    End(Ending),
+}
+
+pub struct Settlement {
+    /// With this attempt counted.
+    pub delivery: Delivery,
+    /// None if there was nothing left to send.
+    pub attempt: Option<Attempt>,
+    pub next: Next,
+}
+
+/// Returns the leases that still held, and the database's time. Each must then be settled.
+pub async fn take_leased(transaction: &Transaction, leases: &[Lease]) -> Result<(HashSet<Lease>, Time)> {
+    const TAKE: &str = concat!(
+        "WITH taken AS (DELETE FROM work WHERE ",
+        held!(),
+        " RETURNING id, lease) SELECT coalesce(array_agg(id), '{}'), coalesce(array_agg(lease), '{}'), now() FROM taken"
+    );
+    let (ids, tokens) = Lease::columns(leases);
+    let row = transaction.query_one(TAKE, &[&ids, &tokens]).await?;
+    let taken = std::iter::zip(row.get::<_, Vec<_>>(0), row.get::<_, Vec<_>>(1));
+    Ok((taken.map(|(delivery, token)| Lease { delivery, token }).collect(), row.get(2)))
+}
+
+pub async fn settle(transaction: &Transaction, settlements: &[&Settlement]) -> Result<()> {
+    let mut tally = Tally::default();
+    let (mut attempts, mut retries, mut endings) = (Vec::new(), Vec::new(), Vec::new());
+    for Settlement { delivery, attempt, next } in settlements.iter().copied() {
+        if let Some(attempt) = attempt {
+            tally.of(delivery.app, delivery.endpoint, delivery.id.event()).count_attempt(attempt);
+            attempts.push((delivery, attempt));
+        }
+        match next {
+            Next::RetryIn(wait) => retries.push((delivery, *wait)),
+            Next::End(ending) => endings.push((delivery, ending)),
+        }
+    }
+    let written = try_join!(
+        insert_attempts(transaction, &attempts),
+        reschedule(transaction, &retries),
+        finish(transaction, &endings, tally)
+    );
+    written.map(drop)
+}
+
+async fn insert_attempts(transaction: &Transaction, attempts: &[(&Delivery, &Attempt)]) -> Result<()> {
+    const INSERT: &str = "
+        INSERT INTO attempts (delivery_id, number, started_at, response_time_ms, http_status, error, response_headers, response_body)
+        SELECT * FROM unnest($1::uuid[], $2::integer[], $3::timestamptz[], $4::integer[], $5::integer[], $6::text[], $7::text[], $8::text[])";
+    transaction
+        .execute(
+            INSERT,
+            &[
+                &column(attempts, |(delivery, _)| delivery.id),
+                &column(attempts, |(delivery, _)| delivery.attempt_number),
+                &column(attempts, |(_, attempt)| attempt.started_at),
+                &column(attempts, |(_, attempt)| attempt.response_time_ms),
+                &column(attempts, |(_, attempt)| attempt.http_status),
+                &column(attempts, |(_, attempt)| &attempt.error),
+                &column(attempts, |(_, attempt)| &attempt.response_headers),
+                &column(attempts, |(_, attempt)| &attempt.response_body),
+            ],
+        )
+        .await
+        .map(drop)
+}
+
+async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration)]) -> Result<()> {
+    const RESCHEDULE: &str = "
+        INSERT INTO work (id, app_id, endpoint_id, event_name, payload_bytes, attempt_number, attempts_spent, event_id, due_at, awaits_retry)
+        SELECT id, app, endpoint, name, bytes, number, spent, event_of(id), now() + wait_ms * interval '1 millisecond', true
+        FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::bigint[])
+            AS retry (id, app, endpoint, name, bytes, number, spent, wait_ms)";
+    if retries.is_empty() {
+        return Ok(());
+    }
+    transaction
+        .execute(
+            RESCHEDULE,
+            &[
+                &column(retries, |(delivery, _)| delivery.id),
+                &column(retries, |(delivery, _)| delivery.app),
+                &column(retries, |(delivery, _)| delivery.endpoint),
+                &column(retries, |(delivery, _)| &delivery.event_name),
+                &column(retries, |(delivery, _)| delivery.payload_bytes),
+                &column(retries, |(delivery, _)| delivery.attempt_number),
+                &column(retries, |(delivery, _)| delivery.attempts_spent),
+                &column(retries, |(_, wait)| wait.as_millis() as i64),
+            ],
+        )
+        .await
+        .map(drop)
+}
