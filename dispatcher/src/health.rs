@@ -1,0 +1,143 @@
+//! An endpoint's run of failures, and disabling it. Its row is locked only if something changes.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use hookhaul_shared::model::{AppId, Attempt, EndpointId, Time};
+use hookhaul_shared::retry::GONE;
+use hookhaul_shared::settings::Settings;
+use hookhaul_shared::store::transitions::Settlement;
+use hookhaul_shared::store::{self, Transaction, column, outbox};
+use serde_json::{Value, json};
+
+/// What a batch says of one endpoint.
+#[derive(Debug, Default, Clone, Copy)]
+struct News {
+    succeeded: bool,
+    failed: bool,
+    failures_since_success: i32,
+    gone: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Streak {
+    failures: i32,
+    since: Option<Time>,
+}
+
+impl News {
+    fn note(&mut self, attempt: &Attempt) {
+        let succeeded = attempt.succeeded();
+        self.succeeded |= succeeded;
+        self.failed |= !succeeded;
+        self.failures_since_success = if succeeded { 0 } else { self.failures_since_success + 1 };
+        self.gone |= attempt.http_status == Some(GONE.into());
+    }
+}
+
+impl Streak {
+    fn after(self, news: News, now: Time) -> Self {
+        let before = if news.succeeded { Self { failures: 0, since: None } } else { self };
+        let failures = before.failures.saturating_add(news.failures_since_success);
+        Self { failures, since: before.since.or((failures > 0).then_some(now)) }
+    }
+
+    fn reached(self, failures: i32, length: Duration, now: Time) -> bool {
+        self.failures >= failures && self.since.is_some_and(|since| since + length <= now)
+    }
+}
+
+pub async fn update(
+    transaction: &Transaction,
+    settings: &Settings,
+    settlements: &[&Settlement],
+    now: Time,
+) -> store::Result<()> {
+    const LOCK_CHANGING: &str = "
+        SELECT id, app_id, url, is_active AND deleted_at IS NULL AS is_active, failure_count, failing_since FROM endpoints
+        WHERE id = ANY($1) AND (failure_count > 0 OR id = ANY($2)) ORDER BY id FOR NO KEY UPDATE";
+    const WRITE: &str = "
+        UPDATE endpoints SET failure_count = new.failures, failing_since = new.since,
+            last_failure_at = CASE WHEN new.failed THEN now() ELSE last_failure_at END
+        FROM unnest($1::uuid[], $2::integer[], $3::timestamptz[], $4::boolean[]) AS new (endpoint, failures, since, failed)
+        WHERE id = new.endpoint";
+
+    let mut news: HashMap<EndpointId, News> = HashMap::new();
+    for Settlement { delivery, attempt, .. } in settlements {
+        attempt.iter().for_each(|attempt| news.entry(delivery.endpoint).or_default().note(attempt));
+    }
+    let failing: Vec<&EndpointId> = news.iter().filter(|(_, news)| news.failed).map(|(id, _)| id).collect();
+    let rows = transaction.query(LOCK_CHANGING, &[&news.keys().collect::<Vec<_>>(), &failing]).await?;
+    if rows.is_empty() {
+        return Ok(());
+    }
+
+    let (mut changes, mut disabled, mut announcements) = (Vec::new(), Vec::new(), Vec::new());
+    for row in rows {
+        let id: EndpointId = row.get("id");
+        let news = news.get(&id).copied().unwrap_or_default();
+        let streak = Streak { failures: row.get("failure_count"), since: row.get("failing_since") }.after(news, now);
+        let hopeless = streak.reached(settings.auto_disable_failures, settings.auto_disable_after, now);
+        if row.get("is_active") && (news.gone || hopeless) {
+            let reason = if news.gone { "gone" } else { "failing" };
+            tracing::info!(endpoint_id = %id, reason, "disabling an endpoint");
+            let url: &str = row.get("url");
+            let payload = json!({ "endpoint_id": id, "url": url, "reason": reason, "failure_count": streak.failures });
+            announcements.push((row.get("app_id"), payload));
+            disabled.push(id);
+        }
+        changes.push((id, streak, news.failed));
+    }
+    transaction
+        .execute(
+            WRITE,
+            &[
+                &column(&changes, |(id, ..)| id),
+                &column(&changes, |(_, streak, _)| streak.failures),
+                &column(&changes, |(_, streak, _)| streak.since),
+                &column(&changes, |(.., failed)| failed),
+            ],
+        )
+        .await?;
+    if !disabled.is_empty() {
+        disable(transaction, &disabled, &announcements).await?;
+    }
+    Ok(())
+}
+
+async fn disable(
+    transaction: &Transaction,
+    endpoints: &[EndpointId],
+    announcements: &[(AppId, Value)],
+) -> store::Result<()> {
+    const DISABLE: &str = "
+        WITH disabled AS (
+            UPDATE endpoints SET is_active = false, auto_disabled_at = now(), updated_at = now() WHERE id = ANY($1) RETURNING app_id)
+        UPDATE apps SET config_version = config_version + 1 WHERE id = ANY(ARRAY(SELECT app_id FROM disabled))";
+    transaction.execute(DISABLE, &[&endpoints]).await?;
+    outbox::notify_disabled(transaction, endpoints).await?;
+    outbox::raise(transaction, "endpoint.disabled", announcements).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DAY: Duration = Duration::from_hours(24);
+    const LONG_AGO: Time = Time::UNIX_EPOCH;
+
+    #[test]
+    fn a_success_starts_the_count_and_the_clock_again() {
+        let news = News { succeeded: true, failed: true, failures_since_success: 2, gone: false };
+        let streak = Streak { failures: 9, since: Some(LONG_AGO) }.after(news, LONG_AGO + DAY);
+        assert_eq!(streak, Streak { failures: 2, since: Some(LONG_AGO + DAY) });
+    }
+
+    #[test]
+    fn both_thresholds_must_be_reached() {
+        let streak = Streak { failures: 10, since: Some(LONG_AGO) };
+        assert!(streak.reached(10, DAY, LONG_AGO + DAY));
+        assert!(!streak.reached(11, DAY, LONG_AGO + DAY));
+        assert!(!streak.reached(10, DAY, LONG_AGO + DAY / 2));
+    }
+}

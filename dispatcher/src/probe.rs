@@ -1,0 +1,61 @@
+//! Test attempts. Ingest leaves a row and waits; one dispatcher takes it, sends, and writes the answer in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use hookhaul_shared::model::ProbeId;
+use hookhaul_shared::store::Json;
+use tokio_util::task::TaskTracker;
+
+use crate::sender::{Occasion, Webhook};
+use crate::{Dispatcher, target};
+
+const MOST_AT_ONCE: usize = 64;
+/// The caller waits 20 s.
+const LONGEST: Duration = Duration::from_secs(18);
+
+pub struct Probes {
+    dispatcher: Arc<Dispatcher>,
+    running: TaskTracker,
+}
+
+impl Probes {
+    pub fn new(dispatcher: Arc<Dispatcher>) -> Self {
+        Self { dispatcher, running: TaskTracker::new() }
+    }
+
+    pub fn start(&self, id: ProbeId) {
+        if self.running.len() >= MOST_AT_ONCE {
+            return;
+        }
+        let dispatcher = self.dispatcher.clone();
+        self.running.spawn(async move {
+            if let Err(error) = run(&dispatcher, id).await {
+                tracing::warn!(error = format!("{error:#}"), "cannot test an endpoint");
+            }
+        });
+    }
+
+    pub async fn finish(&self) {
+        self.running.close();
+        self.running.wait().await;
+    }
+}
+
+async fn run(dispatcher: &Dispatcher, id: ProbeId) -> anyhow::Result<()> {
+    const TAKE: &str =
+        "UPDATE probes SET taken = true WHERE id = $1 AND NOT taken RETURNING endpoint_id, event_name, payload";
+    const ANSWER: &str = "UPDATE probes SET attempt = $2 WHERE id = $1";
+    let context = &dispatcher.context;
+    let connection = context.database.connection().await?;
+    let Some(probe) = connection.query_opt(TAKE, &[&id]).await? else { return Ok(()) };
+    let targets = target::load(&connection, &context.settings, &[probe.get("endpoint_id")]).await?;
+    drop(connection);
+
+    let target = targets.into_values().next().context("the endpoint is gone")?;
+    let webhook = Webhook::new(id.to_string(), probe.get("event_name"), id.time(), probe.get("payload"));
+    let sent = dispatcher.sender.send(&target, &webhook, Occasion::Test, target.timeout.min(LONGEST)).await;
+    context.database.connection().await?.execute(ANSWER, &[&id, &Json(sent.attempt)]).await?;
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Writes outcomes, as many in one transaction as are waiting.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::try_join;
+use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::context::Context;
+use hookhaul_shared::store::transitions::{self, Next, Settlement};
+use hookhaul_shared::store::{self, column};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use crate::lanes::Slot;
+use crate::leases::HeldLease;
+use crate::metrics::METRICS;
+use crate::{Dispatcher, health};
+
+const MOST_AT_ONCE: usize = 1000;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Outcome {
+    pub lease: HeldLease,
+    /// None gives the delivery back unattempted.
+    pub settlement: Option<Settlement>,
+    pub _slot: Option<Slot>,
+}
+
+pub async fn record(dispatcher: Arc<Dispatcher>, mut outcomes: mpsc::UnboundedReceiver<Outcome>) {
+    let context = &dispatcher.context;
+    let mut batch = Vec::new();
+    while outcomes.recv_many(&mut batch, MOST_AT_ONCE).await > 0 {
+        if write_patiently(context, &batch).await.is_err() {
+            for outcome in batch.chunks(1) {
+                if let Err(error) = write_patiently(context, outcome).await {
+                    tracing::error!(delivery_id = %outcome[0].lease.lease.delivery, %error, "cannot record an attempt");
+                }
+            }
+        }
+        batch.clear();
+    }
+}
+
+/// An answer that is forgotten is a repeated send, so this outwaits any outage.
+async fn write_patiently(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
+    loop {
+        match write(context, outcomes).await {
+            Err(error) if !error.is_permanent() => tracing::warn!(%error, "cannot record attempts yet"),
+            done => return done,
+        }
+        sleep(RETRY_PAUSE).await;
+        context.database.until_up().await;
+    }
+}
+
+async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
+    let (settled, unsent): (Vec<&Outcome>, Vec<&Outcome>) =
+        outcomes.iter().partition(|outcome| outcome.settlement.is_some());
+    if !unsent.is_empty() {
+        transitions::release(&context.database.connection().await?, &column(&unsent, |outcome| outcome.lease.lease))
+            .await?;
+        context.tickets.send(column(&unsent, |outcome| outcome.lease.ticket));
+    }
+    if settled.is_empty() {
+        return Ok(());
+    }
+
+    let transaction = context.database.transaction().await?;
+    let (held, now) = transitions::take_leased(&transaction, &column(&settled, |outcome| outcome.lease.lease)).await?;
+    let still_ours = settled.iter().filter(|outcome| held.contains(&outcome.lease.lease));
+    let settlements: Vec<&Settlement> = still_ours.filter_map(|outcome| outcome.settlement.as_ref()).collect();
+    try_join!(
+        health::update(&transaction, &context.settings, &settlements, now),
+        transitions::settle(&transaction, &settlements)
+    )?;
+    transaction.commit().await?;
+
+    METRICS.leases_lost.inc_by((settled.len() - settlements.len()) as u64);
+    for Settlement { delivery, next, .. } in settlements {
+        if let Next::RetryIn(wait) = *next {
+            context.tickets.send_after(wait, Ticket { endpoint: delivery.endpoint, due_at: now + wait });
+        }
+    }
+    Ok(())
+}
