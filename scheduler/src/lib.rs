@@ -1,1 +1,40 @@
+//! The scheduler: everything that happens because time has passed. Any number may run at once.
 
+mod census;
+mod chores;
+mod delays;
+mod metrics;
+mod notices;
+mod purge;
+mod replay;
+mod retention;
+mod rollup;
+mod sweep;
+
+use std::time::Duration;
+
+use hookhaul_shared::context::Context;
+
+use crate::chores::every;
+use crate::notices::Mailer;
+use crate::sweep::Sweep;
+
+/// Runs until it is told to stop. Each step is a transaction, so there is nothing to drain.
+pub async fn run(context: Context) -> anyhow::Result<()> {
+    let context = &context;
+    let (sweep, mailer) = (Sweep::default(), Mailer::new(&context.settings)?);
+    let retention_pause = (context.settings.retention / 10).clamp(Duration::from_secs(1), Duration::from_secs(30));
+    let chores = async {
+        tokio::join!(
+            every(context, "sweep", Duration::from_secs(2), || sweep.run(context)),
+            every(context, "replay", replay::TICK, || replay::advance(context)),
+            every(context, "rollup", Duration::from_secs(3), || rollup::fold(context)),
+            every(context, "retention", retention_pause, || retention::enforce(context)),
+            every(context, "purge", Duration::from_secs(2), || purge::run(context)),
+            every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),
+            every(context, "census", Duration::from_secs(10), || census::take(context)),
+        )
+    };
+    tokio::join!(delays::route(context), context.stop.run_until_cancelled(chores));
+    Ok(())
+}

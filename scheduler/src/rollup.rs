@@ -1,0 +1,85 @@
+//! Folds the tallies into counts by minute, hour and day, for each endpoint and each whole app. One
+//! scheduler does it at a time, and nobody else writes a rollup.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hookhaul_shared::context::Context;
+use hookhaul_shared::model::{AppId, Counts, EndpointId, Span, Time};
+use hookhaul_shared::store::{self, Json, TallyKey, Transaction, WHOLE_APP, column};
+
+use crate::chores::Progress;
+
+/// Of tallies in one transaction, which bounds the memory that it takes.
+const MOST_BYTES: i64 = 4 << 20;
+const MOST_TALLIES: i64 = 10_000;
+
+type Key = (AppId, EndpointId, Span, Time);
+
+const TAKE: &str = "
+    WITH oldest AS (
+        SELECT id, sum(pg_column_size(changes)) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+        FROM (SELECT * FROM tallies ORDER BY id LIMIT $1) AS first)
+    DELETE FROM tallies WHERE id = ANY(ARRAY(SELECT id FROM oldest WHERE coalesce(before, 0) < $2::bigint))
+    RETURNING changes, pg_column_size(changes)::bigint AS bytes";
+
+const READ: &str = "
+    SELECT (SELECT counts FROM rollups WHERE (app_id, endpoint_id, span, starts_at) = (key.app, key.endpoint, key.span, key.time))
+    FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::timestamptz[]) WITH ORDINALITY AS key (app, endpoint, span, time, place)
+    ORDER BY place";
+
+const WRITE: &str = "
+    INSERT INTO rollups (app_id, endpoint_id, span, starts_at, counts)
+    SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::timestamptz[], $5::json[])
+    ON CONFLICT (app_id, endpoint_id, span, starts_at) DO UPDATE SET counts = excluded.counts";
+
+pub async fn fold(context: &Context) -> anyhow::Result<Progress> {
+    let transaction = context.database.transaction().await?;
+    let our_turn = transaction.query_one("SELECT pg_try_advisory_xact_lock(hashtext('hookhaul rollups'))", &[]).await?;
+    if !our_turn.get::<_, bool>(0) {
+        return Ok(Progress::Done);
+    }
+    let tallies = transaction.query(TAKE, &[&MOST_TALLIES, &MOST_BYTES]).await?;
+    let full = tallies.len() as i64 == MOST_TALLIES
+        || tallies.iter().map(|row| row.get::<_, i64>("bytes")).sum::<i64>() >= MOST_BYTES;
+
+    let mut by_minute: HashMap<TallyKey, Counts> = HashMap::new();
+    for tally in tallies {
+        for (key, counts) in tally.try_get::<_, Json<Vec<(TallyKey, Counts)>>>("changes")?.0 {
+            by_minute.entry(key).or_default().add(&counts);
+        }
+    }
+    let mut changes: Vec<(Key, Counts)> = spread(by_minute).into_iter().collect();
+    for page in changes.chunks_mut(2000) {
+        add_to_rollups(&transaction, page).await?;
+    }
+    transaction.commit().await?;
+    Ok(Progress::more_if(full))
+}
+
+fn spread(by_minute: HashMap<TallyKey, Counts>) -> BTreeMap<Key, Counts> {
+    let mut changes: BTreeMap<Key, Counts> = BTreeMap::new();
+    for (key, counts) in by_minute {
+        for &span in Span::ALL {
+            let starts_at = span.floor(key.time());
+            changes.entry((key.app, key.endpoint, span, starts_at)).or_default().add(&counts);
+            if key.endpoint != WHOLE_APP {
+                changes.entry((key.app, WHOLE_APP, span, starts_at)).or_default().add_deliveries(&counts);
+            }
+        }
+    }
+    changes
+}
+
+async fn add_to_rollups(transaction: &Transaction, changes: &mut [(Key, Counts)]) -> store::Result<()> {
+    let (apps, endpoints) = (column(&*changes, |(key, _)| key.0), column(&*changes, |(key, _)| key.1));
+    let (spans, times) = (column(&*changes, |(key, _)| key.2), column(&*changes, |(key, _)| key.3));
+    let stored = transaction.query(READ, &[&apps, &endpoints, &spans, &times]).await?;
+    for ((_, counts), row) in changes.iter_mut().zip(stored) {
+        if let Some(Json(mut total)) = row.get::<_, Option<Json<Counts>>>(0) {
+            total.add(counts);
+            *counts = total;
+        }
+    }
+    let totals = column(&*changes, |(_, counts)| Json(counts));
+    transaction.execute(WRITE, &[&apps, &endpoints, &spans, &times, &totals]).await.map(drop)
+}
