@@ -1,1 +1,48 @@
+//! The front door: events come in over HTTP and AMQP, and everything is managed through the API and
+//! the portal. Both of those only translate; what they do is in `ops`.
 
+mod access;
+mod api;
+mod error;
+mod input;
+mod intake;
+mod matching;
+mod metrics;
+mod ops;
+mod server;
+mod service;
+
+use std::sync::{Arc, LazyLock};
+
+use hookhaul_shared::context::Context;
+use hookhaul_shared::telemetry;
+use tokio::net::TcpListener;
+
+use crate::service::Service;
+
+pub struct Ingest {
+    service: Arc<Service>,
+    api: TcpListener,
+}
+
+impl Ingest {
+    /// Opens the listeners and makes the built-in app.
+    pub async fn start(context: Context) -> anyhow::Result<Self> {
+        LazyLock::force(&metrics::METRICS);
+        let api = telemetry::bind("api", "LISTEN", context.settings.listen)?;
+        let service = Arc::new(Service::new(context).await?);
+        ops::apps::ensure_built_in(&service).await?;
+        Ok(Self { service, api })
+    }
+
+    /// Runs until it is told to stop and every request under way has its answer.
+    pub async fn run(self) -> anyhow::Result<()> {
+        let Self { service, api } = self;
+        tokio::join!(
+            server::serve(api, api::router(service.clone()), &service.stop),
+            intake::amqp::consume(&service),
+            service.stop.run_until_cancelled(intake::outbox::drain(&service)),
+        );
+        Ok(())
+    }
+}
