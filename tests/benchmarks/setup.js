@@ -1,0 +1,43 @@
+// What the benchmarks share. Each runs the three roles of HOOKHAUL_BIN on servers of its own, with
+// default durability, and reads memory from /proc, so it needs Linux.
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+
+import { install } from "../support/installation.js";
+import { startPostgres } from "../support/postgres.js";
+import { startRabbitmq } from "../support/rabbitmq.js";
+
+export async function startServers() {
+  const [postgres, rabbitmq] = await Promise.all([startPostgres(), startRabbitmq()]);
+  return { postgres, rabbitmq };
+}
+
+/** A new installation with one process for each role. */
+export async function startRoles(servers) {
+  const hookhaul = await install({}, servers);
+  const names = ["ingest", "dispatcher", "scheduler"];
+  const [{ api }] = await Promise.all(names.map((name) => hookhaul.start(name)));
+  return { hookhaul, api };
+}
+
+/** Triggers `count` events of about `bytes` each, in the largest batches that are allowed. */
+export async function triggerMany(app, count, bytes = 1024) {
+  const perBatch = Math.min(1000, Math.floor(15e6 / bytes));
+  // Random, so that the database can't compress it away.
+  const filler = randomBytes(bytes)
+    .toString("base64url")
+    .slice(0, bytes - 16);
+  const event = { event_name: "order.created", payload: { filler } };
+  for (let left = count; left > 0; left -= perBatch) {
+    await app.triggerBatch(Array(Math.min(left, perBatch)).fill(event));
+  }
+}
+
+/** The most memory that each role has had resident since it started. */
+export function peakMemory({ roles }) {
+  const peaks = roles.map(({ args: [name], pid }) => {
+    const [, kibibytes] = readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/);
+    return `${name} ${Math.round(kibibytes / 1024)} MiB`;
+  });
+  return `peak memory: ${peaks.sort().join(", ")}`;
+}
