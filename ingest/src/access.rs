@@ -131,7 +131,7 @@ impl<N: Need> Permit<N> {
         let slug = crate::input::slug_in_path(slug, "app")?;
         let row = self.service.database.connection().await?.query_opt(FIND, &[&slug]).await?;
         let id = row.map(|row| row.get("id")).filter(|id| self.caller.app.is_none_or(|own| own == *id));
-        let id = id.ok_or_else(|| Error::not_found("app"))?;
+        let id = id.ok_or_else(|| Error::no_app(slug))?;
         Ok(Access {
             app: OpenApp { service: self.service.clone(), caller: self.caller, id, slug: slug.to_owned() },
             need: PhantomData,

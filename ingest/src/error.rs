@@ -64,6 +64,10 @@ impl Error {
         Self::new(Code::NotFound, format!("no such {what}"))
     }
 
+    pub fn no_app(slug: &str) -> Self {
+        Self::not_found(&format!("app: `{slug}`"))
+    }
+
     pub fn conflict(problem: impl Display) -> Self {
         Self::new(Code::Conflict, problem)
     }

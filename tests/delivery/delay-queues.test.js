@@ -24,14 +24,22 @@ for (const [delay, ttl] of Object.entries(TTLS)) {
     const { broker } = defaults;
     await broker.queue(`delay.${delay}`);
 
-    // AMQP tells a queue's arguments only in refusing to declare it with different ones.
-    const different = { arguments: { "x-queue-type": "quorum", "x-message-ttl": 1 } };
-    await assert.rejects(
+    // AMQP tells a queue's arguments only by refusing to declare it with different ones.
+    const declare = (milliseconds) =>
       broker.withChannel((channel) =>
-        channel.assertQueue(`${broker.prefix}.delay.${delay}`, different),
-      ),
-      new RegExp(`'x-message-ttl'.* current is '${ttl}'`),
-    );
+        channel.assertQueue(`${broker.prefix}.delay.${delay}`, {
+          messageTtl: milliseconds,
+          deadLetterExchange: "",
+          deadLetterRoutingKey: `${broker.prefix}.deliveries`,
+          arguments: {
+            "x-queue-type": "quorum",
+            "x-dead-letter-strategy": "at-least-once",
+            "x-overflow": "reject-publish",
+          },
+        }),
+      );
+    await declare(ttl);
+    await assert.rejects(declare(ttl + 1), new RegExp(`'x-message-ttl'.* current is '${ttl}'`));
   });
 }
 

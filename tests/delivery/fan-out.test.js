@@ -106,6 +106,7 @@ test("the delivery and its attempt show what the receiver answered", async () =>
       response_time_ms: delivery.response_time_ms,
       error: null,
       response_body: "thanks",
+      response_headers: delivery.response_headers,
     },
   ]);
 });

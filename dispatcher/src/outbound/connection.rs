@@ -15,6 +15,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
+type Io = http1::Connection<Stream, Full<Bytes>>;
 
 /// Bounds the answer's head, and with it the memory of a connection.
 const READ_BUFFER: usize = 32 << 10;
@@ -22,7 +23,7 @@ const READ_BUFFER: usize = 32 << 10;
 pub struct Connection {
     requests: http1::SendRequest<Full<Bytes>>,
     /// None once it has closed.
-    io: Option<Pin<Box<http1::Connection<Stream, Full<Bytes>>>>>,
+    io: Option<Pin<Box<Io>>>,
 }
 
 impl Connection {

@@ -117,7 +117,7 @@ impl Intake {
             None => Err(Setback::Stale),
         };
         if matches!(committed, Err(Setback::Stale | Setback::Store(StoreError::Unreachable(_)))) {
-            let routing = self.routings.fresh(slug).await?.ok_or_else(|| Error::not_found("app"))?;
+            let routing = self.routings.fresh(slug).await?.ok_or_else(|| Error::no_app(slug))?;
             committed = self.committer.commit(route(&routing, to, offers, None)?).await;
         }
 
@@ -141,7 +141,7 @@ impl Intake {
 
 fn route(routing: &Routing, to: Address, offers: &[Offer], config_version: Option<i64>) -> Result<Vec<NewEvent>> {
     if to.only_app.is_some_and(|app| app != routing.app) {
-        return Err(Error::not_found("app"));
+        return Err(Error::no_app(to.slug));
     }
     if !routing.is_active {
         return Err(Error::conflict("the app is inactive, and takes no events"));

@@ -139,7 +139,7 @@ impl Broker {
 
     fn set(&self, purpose: Purpose, state: State) {
         PROCESS.broker_up.with_label_values(&[purpose.as_str()]).set((state == State::Up).into());
-        self.links.send_modify(|links| drop(links.insert(purpose, state)));
+        self.links.send_modify(|links| _ = links.insert(purpose, state));
     }
 }
 
