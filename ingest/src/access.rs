@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::keywords;
-use hookhaul_shared::model::AppId;
+use hookhaul_shared::model::{AppId, KeyId};
 use hookhaul_shared::settings::Settings;
 use moka::sync::Cache;
 use secrecy::ExposeSecret;
@@ -31,6 +31,8 @@ keywords! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Key(Scope),
+    /// Someone who followed a link to the portal.
+    Customer { read_only: bool },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -38,6 +40,8 @@ pub struct Caller {
     pub role: Role,
     /// The only app that they can see.
     pub app: Option<AppId>,
+    /// The stored key that they hold, or that made their link. `ADMIN_KEY` is not stored.
+    pub key: Option<KeyId>,
 }
 
 pub trait Need {
@@ -61,14 +65,23 @@ macro_rules! need {
 
 need!(Publish, "a key with the scope `publish` or `admin`", (Role::Key(Scope::Admin | Scope::Publish), _));
 need!(Read, "a key with the scope `read` or `admin`", (Role::Key(Scope::Admin | Scope::Read), _));
-// `Manage` is what an app's customer may do too; `Administer` is for operators alone.
-need!(Manage, "a key with the scope `admin`", (Role::Key(Scope::Admin), _));
+// `View` and `Manage` are what an app's customer may do too; `Read` and `Administer` are for operators alone.
+need!(View, "a key with the scope `read` or `admin`", (Role::Key(Scope::Admin | Scope::Read) | Role::Customer { .. }, _));
+need!(Manage, "a key with the scope `admin`", (Role::Key(Scope::Admin) | Role::Customer { read_only: false }, _));
 need!(Administer, "a key with the scope `admin`", (Role::Key(Scope::Admin), _));
 need!(Own, "a key with the scope `admin` that is not bound to an app", (Role::Key(Scope::Admin), None));
 
 impl Caller {
     pub fn may<N: Need>(&self) -> bool {
         N::met_by(self)
+    }
+
+    fn check<N: Need>(&self) -> Result<()> {
+        match self.role {
+            _ if self.may::<N>() => Ok(()),
+            Role::Key(_) => Err(Error::new(Code::Forbidden, format!("this needs {}", N::WHAT))),
+            Role::Customer { .. } => Err(Error::new(Code::Forbidden, "the link that you followed does not allow this")),
+        }
     }
 }
 
@@ -80,7 +93,7 @@ pub fn hash_key(key: &str) -> KeyHash {
 }
 
 pub struct Keys {
-    admin: Option<KeyHash>,
+    pub admin: Option<KeyHash>,
     recent: Cache<KeyHash, Caller>,
 }
 
@@ -95,17 +108,17 @@ impl Keys {
 
 pub async fn authenticate(service: &Service, hash: KeyHash) -> Result<Caller> {
     const FIND: &str = "
-        SELECT scope, app_id FROM api_keys
+        SELECT id, scope, app_id FROM api_keys
         WHERE key_hash = $1 AND (app_id IS NULL OR (SELECT deleted_at IS NULL FROM apps WHERE id = app_id))";
     if service.keys.admin == Some(hash) {
-        return Ok(Caller { role: Role::Key(Scope::Admin), app: None });
+        return Ok(Caller { role: Role::Key(Scope::Admin), app: None, key: None });
     }
     if let Some(caller) = service.keys.recent.get(&hash) {
         return Ok(caller);
     }
     let row = service.database.connection().await?.query_opt(FIND, &[&&hash[..]]).await?;
     let row = row.ok_or_else(|| Error::new(Code::Unauthorized, "the API key is wrong or has been revoked"))?;
-    let caller = Caller { role: Role::Key(row.get("scope")), app: row.get("app_id") };
+    let caller = Caller { role: Role::Key(row.get("scope")), app: row.get("app_id"), key: row.get("id") };
     service.keys.recent.insert(hash, caller);
     Ok(caller)
 }
@@ -119,9 +132,7 @@ pub struct Permit<N> {
 
 impl<N: Need> Permit<N> {
     pub fn new(service: Arc<Service>, caller: Caller) -> Result<Self> {
-        if !caller.may::<N>() {
-            return Err(Error::new(Code::Forbidden, format!("this needs {}", N::WHAT)));
-        }
+        caller.check::<N>()?;
         Ok(Self { service, caller, need: PhantomData })
     }
 
@@ -140,11 +151,19 @@ impl<N: Need> Permit<N> {
 }
 
 /// An app that the caller may read.
+#[derive(Clone)]
 pub struct OpenApp {
     pub service: Arc<Service>,
     pub caller: Caller,
     pub id: AppId,
     pub slug: String,
+}
+
+impl OpenApp {
+    pub fn access<N: Need>(&self) -> Result<Access<N>> {
+        self.caller.check::<N>()?;
+        Ok(Access { app: self.clone(), need: PhantomData })
+    }
 }
 
 /// Proof that the caller meets a need in one app.

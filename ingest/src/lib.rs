@@ -14,6 +14,7 @@ mod service;
 
 use std::sync::{Arc, LazyLock};
 
+use futures_util::future::OptionFuture;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::telemetry;
 use tokio::net::TcpListener;
@@ -23,6 +24,7 @@ use crate::service::Service;
 pub struct Ingest {
     service: Arc<Service>,
     api: TcpListener,
+    portal: Option<TcpListener>,
 }
 
 impl Ingest {
@@ -30,16 +32,20 @@ impl Ingest {
     pub async fn start(context: Context) -> anyhow::Result<Self> {
         LazyLock::force(&metrics::METRICS);
         let api = telemetry::bind("api", "LISTEN", context.settings.listen)?;
-        let service = Arc::new(Service::new(context).await?);
+        let portal = context.settings.portal_listen.map(|address| telemetry::bind("portal", "PORTAL_LISTEN", address));
+        let portal = portal.transpose()?;
+        let service = Arc::new(Service::new(context, api.local_addr()?).await?);
         ops::apps::ensure_built_in(&service).await?;
-        Ok(Self { service, api })
+        Ok(Self { service, api, portal })
     }
 
     /// Runs until it is told to stop and every request under way has its answer.
     pub async fn run(self) -> anyhow::Result<()> {
-        let Self { service, api } = self;
+        let Self { service, api, portal } = self;
+        let portal = portal.map(|listener| server::serve(listener, api::public_router(service.clone()), &service.stop));
         tokio::join!(
             server::serve(api, api::router(service.clone()), &service.stop),
+            OptionFuture::from(portal),
             intake::amqp::consume(&service),
             service.stop.run_until_cancelled(intake::outbox::drain(&service)),
         );

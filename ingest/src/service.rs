@@ -1,5 +1,6 @@
 //! What every request shares.
 
+use std::net::SocketAddr;
 use std::ops::Deref;
 
 use hookhaul_shared::context::Context;
@@ -16,6 +17,8 @@ const PROBES_AT_ONCE: usize = 64;
 pub struct Service {
     context: Context,
     pub deployment_id: String,
+    /// Where customers reach the portal, with no slash at its end.
+    pub public_url: String,
     pub keys: Keys,
     pub intake: Intake,
     pub body_bytes: Semaphore,
@@ -23,11 +26,16 @@ pub struct Service {
 }
 
 impl Service {
-    pub async fn new(context: Context) -> store::Result<Self> {
+    pub async fn new(context: Context, listening: SocketAddr) -> store::Result<Self> {
         let installation =
             context.database.connection().await?.query_one("SELECT deployment_id FROM installation", &[]).await?;
         Ok(Self {
             deployment_id: installation.get(0),
+            public_url: match &context.settings.public_url {
+                Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+                None if listening.ip().is_unspecified() => format!("http://localhost:{}", listening.port()),
+                None => format!("http://{listening}"),
+            },
             keys: Keys::new(&context.settings),
             intake: Intake::new(context.clone()),
             body_bytes: Semaphore::new(BODY_BYTES),

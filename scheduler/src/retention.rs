@@ -105,9 +105,10 @@ impl Run<'_> {
         // A rollup goes once all of the longest span has passed, so that the spans always agree.
         let rollups_before = Span::Day.floor(self.cutoff);
         let cutoff = self.cutoff;
-        let old: [(&str, &str, store::Parameters); 4] = [
+        let old: [(&str, &str, store::Parameters); 5] = [
             ("idempotency_keys", "event_id < $1", &[&keys_before]),
             ("probes", "id < $1", &[&probes_before]),
+            ("sessions", "expires_at < $1", &[&now]),
             ("replays", "completed_at < $1", &[&cutoff]),
             ("rollups", "starts_at < $1 AND counts IS NOT NULL", &[&rollups_before]),
         ];

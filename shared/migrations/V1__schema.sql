@@ -92,6 +92,18 @@ CREATE TABLE api_keys (
     key_hash bytea NOT NULL UNIQUE
 );
 
+-- A customer's link to one app, or an operator's sign-in. It ends with the key that made it: a stored
+-- key is named here, and ADMIN_KEY is part of what was hashed.
+CREATE TABLE sessions (
+    token_hash bytea PRIMARY KEY,
+    key_id uuid REFERENCES api_keys ON DELETE CASCADE,
+    app_id uuid REFERENCES apps ON DELETE CASCADE,
+    read_only boolean CHECK ((read_only IS NULL) = (app_id IS NULL)),
+    expires_at timestamptz NOT NULL
+);
+CREATE INDEX sessions_by_app ON sessions (app_id);
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);
+
 -- Events and their deliveries.
 
 CREATE TABLE events (

@@ -18,7 +18,11 @@ pub fn routes() -> Routes {
         .routes(routes!(get_app, update_app, delete_app))
         .routes(routes!(rotate_secret))
         .routes(routes!(rotate_key))
-        .routes(routes!(get_jwks))
+        .merge(public_routes())
+}
+
+pub fn public_routes() -> Routes {
+    Routes::new().routes(routes!(get_jwks))
 }
 
 /// List apps

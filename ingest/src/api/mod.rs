@@ -12,6 +12,7 @@ mod keys;
 pub mod openapi;
 mod replays;
 mod reply;
+mod sessions;
 
 use std::sync::Arc;
 
@@ -39,12 +40,22 @@ fn routes() -> Routes {
         replays::routes(),
         analytics::routes(),
         keys::routes(),
+        sessions::routes(),
     ];
     areas.into_iter().fold(Routes::new().routes(routes!(health)).routes(routes!(openapi::get_openapi)), Routes::merge)
 }
 
 pub fn router(service: Arc<Service>) -> Router {
-    Router::from(routes())
+    serve(routes(), service)
+}
+
+/// What receivers need, for an address that does not offer the rest.
+pub fn public_router(service: Arc<Service>) -> Router {
+    serve(apps::public_routes(), service)
+}
+
+fn serve(routes: Routes, service: Arc<Service>) -> Router {
+    Router::from(routes)
         .fallback(async || Error::not_found("route"))
         .method_not_allowed_fallback(async || {
             Error::new(Code::MethodNotAllowed, "this route does not take that method")

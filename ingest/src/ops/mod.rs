@@ -13,5 +13,6 @@ pub mod probes;
 pub mod replays;
 pub mod rollups;
 pub mod rotation;
+pub mod sessions;
 pub mod timeseries;
 pub mod trigger;
