@@ -1,15 +1,24 @@
 //! The one binary: its command line, and the wiring of the roles.
 
+mod bench;
+mod client;
+mod dev;
+mod exit;
+mod listen;
 mod rejected;
+mod remote;
 mod roles;
+mod terminal;
 mod upkeep;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use hookhaul_shared::settings::{AdminKey, Settings};
 use hookhaul_shared::telemetry;
+use tokio::runtime;
 
 use crate::roles::Roles;
 
@@ -18,7 +27,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Self-hosted webhook delivery. Settings come from a TOML file and from HOOKHAUL_* variables.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = exit::HELP)]
 struct CommandLine {
     /// A TOML file of settings; the environment wins over it
     #[arg(long, global = true, env = "HOOKHAUL_CONFIG", value_name = "FILE")]
@@ -29,6 +38,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Try it out: run everything on a private PostgreSQL and RabbitMQ, with a demo app
+    Dev(dev::Options),
     /// Run ingest, a dispatcher and a scheduler in one process
     All,
     /// Accept events over HTTP and AMQP, and serve the API and the portal
@@ -44,17 +55,29 @@ enum Command {
     /// Look at, or submit again, the AMQP messages that were refused
     #[command(subcommand)]
     Rejected(rejected::Command),
+    #[command(flatten)]
+    Remote(remote::Command),
+    /// Receive webhooks on this machine, verify them and print them
+    Listen(listen::Options),
+    /// Measure an installation's rate and latency
+    Bench(bench::Options),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(hookhaul completions bash)")]
+    Completions { shell: Shell },
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    run(CommandLine::parse()).await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+fn main() -> ExitCode {
+    let command_line = CommandLine::parse();
+    let mut runtime = match command_line.command {
+        // A client leaves the other cores to the installation, which may be on the same machine.
+        Command::Remote(_) | Command::Listen(_) | Command::Bench(_) => runtime::Builder::new_current_thread(),
+        _ => runtime::Builder::new_multi_thread(),
+    };
+    let runtime = runtime.enable_all().build().map_err(anyhow::Error::from);
+    exit::report(runtime.and_then(|runtime| runtime.block_on(run(command_line))))
 }
 
-async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<ExitCode> {
+async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<()> {
     let settings = |admin_key| {
         let settings = Settings::load(config.as_deref(), admin_key)?;
         telemetry::start_logging(&settings.log_level, settings.log_format);
@@ -66,13 +89,31 @@ async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<Exi
         roles::run(settings(admin_key)?, roles, roles::stop_on_signal()).await
     };
     match command {
-        Command::All => serve(Roles::ALL).await?,
-        Command::Ingest => serve(Roles { ingest: true, ..Roles::NONE }).await?,
-        Command::Dispatcher => serve(Roles { dispatcher: true, ..Roles::NONE }).await?,
-        Command::Scheduler => serve(Roles { scheduler: true, ..Roles::NONE }).await?,
-        Command::Migrate => upkeep::migrate(&settings(AdminKey::Optional)?).await?,
-        Command::Reseal => upkeep::reseal(&settings(AdminKey::Optional)?).await?,
-        Command::Rejected(command) => rejected::run(command, &settings(AdminKey::Optional)?).await?,
+        Command::Dev(options) => dev::run(options, config.as_deref()).await,
+        Command::All => serve(Roles::ALL).await,
+        Command::Ingest => serve(Roles { ingest: true, ..Roles::NONE }).await,
+        Command::Dispatcher => serve(Roles { dispatcher: true, ..Roles::NONE }).await,
+        Command::Scheduler => serve(Roles { scheduler: true, ..Roles::NONE }).await,
+        Command::Migrate => upkeep::migrate(&settings(AdminKey::Optional)?).await,
+        Command::Reseal => upkeep::reseal(&settings(AdminKey::Optional)?).await,
+        Command::Rejected(command) => rejected::run(command, &settings(AdminKey::Optional)?).await,
+        Command::Remote(command) => remote::run(command).await,
+        Command::Listen(options) => listen::run(options).await,
+        Command::Bench(options) => bench::run(options).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "hookhaul", &mut script);
+            terminal::write(&script)
+        }
     }
-    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        CommandLine::command().debug_assert();
+    }
 }

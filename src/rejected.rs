@@ -7,6 +7,8 @@ use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicGetOptions};
 use serde_json::json;
 
+use crate::terminal::{self, printable};
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the oldest messages and why each was refused; they stay in the queue
@@ -54,16 +56,17 @@ async fn list(link: &Link, queue: &str, waiting: u32, limit: u32, as_json: bool)
         let id = message.properties.message_id().as_ref().map(|id| id.as_str());
         if as_json {
             let body = String::from_utf8_lossy(&message.data);
-            println!("{}", json!({ "routing_key": routing_key, "message_id": id, "error": cause, "body": body }));
+            terminal::print_json(
+                &json!({ "routing_key": routing_key, "message_id": id, "error": cause, "body": body }),
+            )?;
         } else {
-            // A publisher's text must not steer the terminal.
             let line =
                 format!("{routing_key}  message_id={}  {} bytes  {cause}", id.unwrap_or("-"), message.data.len());
-            println!("{}", line.replace(char::is_control, "\u{fffd}"));
+            terminal::print(printable(&line))?;
         }
         shown += 1;
     }
-    eprintln!("{shown} of {} rejected messages", waiting.max(shown));
+    terminal::note(format!("{shown} of {} rejected messages", waiting.max(shown)));
     Ok(())
 }
 
@@ -84,6 +87,5 @@ async fn redrive(broker: &Broker, link: &Link, count: u32) -> anyhow::Result<()>
         message.ack(BasicAckOptions::default()).await?;
         submitted += 1;
     }
-    println!("Submitted {submitted} messages again.");
-    Ok(())
+    terminal::print(format!("Submitted {submitted} messages again."))
 }

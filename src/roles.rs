@@ -44,7 +44,6 @@ pub fn stop_on_signal() -> CancellationToken {
 
 /// Returns once `stop` is cancelled and the roles have drained, or when one of them fails.
 pub async fn run(settings: Settings, roles: Roles, stop: CancellationToken) -> anyhow::Result<()> {
-    telemetry::start_logging(&settings.log_level, settings.log_format);
     let context = Context {
         database: Database::new(&settings.database, settings.database_pool_size)?,
         broker: Broker::new(&settings),

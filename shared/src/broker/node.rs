@@ -40,7 +40,7 @@ impl FromStr for BrokerNode {
 }
 
 impl BrokerNode {
-    pub(super) async fn connect(&self, name: &str) -> anyhow::Result<Connection> {
+    pub async fn connect(&self, name: &str) -> anyhow::Result<Connection> {
         let builder = DefaultConnectionBuilder::new()?
             .with_uri(self.uri.clone())
             .with_properties(ConnectionProperties::default().with_connection_name(name.into()))

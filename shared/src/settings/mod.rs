@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use http::HeaderName;
 use reader::Reader;
-pub use reader::SettingsError;
+pub use reader::{Pairs, SettingsError};
 use secrecy::SecretString;
 use url::Url;
 use values::{between, list, parsed};
@@ -19,6 +19,10 @@ use crate::broker::BrokerNode;
 use crate::sealing::Sealer;
 use crate::store::DatabaseAddress;
 use crate::telemetry::LogFormat;
+
+pub const DEFAULT_JWT_HEADER: &str = "x-wildo-webhook-signature";
+pub const DEFAULT_JWT_ISSUER: &str = "wildo-application";
+pub const DEFAULT_JWT_AUDIENCE: &str = "WEBHOOK";
 
 /// Headers that sign or frame a request, which neither an endpoint nor `JWT_HEADER` may take.
 pub const RESERVED_HEADERS: &[&str] = &[
@@ -90,15 +94,12 @@ pub enum AdminKey {
 impl Settings {
     /// The environment wins over the file.
     pub fn load(file: Option<&Path>, admin_key: AdminKey) -> Result<Self, SettingsError> {
-        Self::read(Reader::new(file, Vec::new())?, admin_key)
+        Self::read(Reader::new(&[], file, &[])?, admin_key)
     }
 
-    /// The pairs win over the environment.
-    pub fn from_pairs<K: Into<String>, V: Into<String>>(
-        pairs: impl IntoIterator<Item = (K, V)>,
-    ) -> Result<Self, SettingsError> {
-        let pairs = pairs.into_iter().map(|(key, value)| (key.into(), value.into()));
-        Self::read(Reader::new(None, pairs.collect())?, AdminKey::Optional)
+    /// The file and the environment win over `defaults`, and lose to `overrides`.
+    pub fn load_between(defaults: Pairs, file: Option<&Path>, overrides: Pairs) -> Result<Self, SettingsError> {
+        Self::read(Reader::new(defaults, file, overrides)?, AdminKey::Required)
     }
 
     fn read(mut reader: Reader, admin_key: AdminKey) -> Result<Self, SettingsError> {
@@ -127,9 +128,9 @@ impl Settings {
         let require_https = reader.or("REQUIRE_HTTPS", "false", values::boolean);
         let extra_ca_file = reader.optional("EXTRA_CA_FILE", values::ca_file);
         let proxy_url = reader.optional("PROXY_URL", values::proxy_url);
-        let jwt_header = reader.or("JWT_HEADER", "x-wildo-webhook-signature", values::header_name);
-        let jwt_issuer = reader.or("JWT_ISSUER", "wildo-application", parsed);
-        let jwt_audience = reader.or("JWT_AUDIENCE", "WEBHOOK", parsed);
+        let jwt_header = reader.or("JWT_HEADER", DEFAULT_JWT_HEADER, values::header_name);
+        let jwt_issuer = reader.or("JWT_ISSUER", DEFAULT_JWT_ISSUER, parsed);
+        let jwt_audience = reader.or("JWT_AUDIENCE", DEFAULT_JWT_AUDIENCE, parsed);
         let auto_disable_failures = reader.or("AUTO_DISABLE_FAILURES", "10", between(1, i32::MAX));
         let auto_disable_after = reader.or("AUTO_DISABLE_AFTER", "24h", values::duration);
         let retention = reader.or("RETENTION", "30d", values::retention);

@@ -9,8 +9,12 @@ use config::{Environment, File, FileFormat, Source, Value};
 #[error("bad settings:\n  {}", .0.join("\n  "))]
 pub struct SettingsError(Vec<String>);
 
+/// Keys and values that the program itself supplies.
+pub type Pairs<'a> = &'a [(&'static str, String)];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
+    Program,
     File,
     Environment,
 }
@@ -23,16 +27,17 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(file: Option<&Path>, overrides: Vec<(String, String)>) -> Result<Self, SettingsError> {
+    pub fn new(defaults: Pairs, file: Option<&Path>, overrides: Pairs) -> Result<Self, SettingsError> {
         let from_file = file.map(|path| File::from(path).format(FileFormat::Toml).collect()).transpose();
         let from_file = from_file.map_err(unreadable)?.unwrap_or_default();
         let from_environment = Environment::with_prefix("HOOKHAUL").collect().map_err(unreadable)?;
-        let overrides = overrides.into_iter().map(|(key, value)| (key, Value::from(value)));
+        let given = |(key, value): &(&str, String)| (Origin::Program, ((*key).to_owned(), Value::from(value.clone())));
 
         let mut unread: HashMap<String, Vec<(Origin, Value)>> = HashMap::new();
         let from_file = from_file.into_iter().map(|pair| (Origin::File, pair));
-        let others = from_environment.into_iter().chain(overrides).map(|pair| (Origin::Environment, pair));
-        for (origin, (key, value)) in from_file.chain(others) {
+        let from_environment = from_environment.into_iter().map(|pair| (Origin::Environment, pair));
+        let outside = from_file.chain(from_environment);
+        for (origin, (key, value)) in defaults.iter().map(given).chain(outside).chain(overrides.iter().map(given)) {
             unread.entry(key.to_uppercase()).or_default().push((origin, value));
         }
         // The command line reads these for itself.

@@ -1,0 +1,157 @@
+//! The publishers, each of which has one event under way at a time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use hookhaul_shared::broker::{BrokerNode, Topology};
+use hyper::{Method, StatusCode};
+use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions};
+use lapin::types::{FieldTable, ShortString};
+use lapin::{BasicProperties, Channel, Confirmation, Connection};
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::options::{Load, Options, Via};
+use super::payload::{EVENT_NAME, Template};
+use super::tally::Tally;
+use crate::client::{App, Client};
+use crate::exit::Exit;
+
+const BROKER_DEADLINE: Duration = Duration::from_secs(30);
+/// What the API's `Retry-After` asks for.
+const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
+const PERSISTENT: u8 = 2;
+
+enum Door {
+    Http(Client),
+    Amqp(Amqp),
+}
+
+pub struct Publisher {
+    door: Door,
+    /// For each app, the path or the routing key.
+    routes: Vec<String>,
+    template: Template,
+    next_event: AtomicUsize,
+}
+
+impl Publisher {
+    pub async fn connect(options: &Options, client: &Client, apps: &[App]) -> anyhow::Result<Arc<Self>> {
+        let bytes = options.load.payload_bytes as usize;
+        let (door, routes, template) = match options.load.via {
+            Via::Http => (
+                Door::Http(client.clone()),
+                apps.iter().map(|app| app.path("/trigger")).collect(),
+                Template::new(&format!(r#"{{"event_name":"{EVENT_NAME}","payload":"#), bytes, "}"),
+            ),
+            Via::Amqp => (
+                Door::Amqp(Amqp::connect(options).await?),
+                apps.iter().map(|app| format!("{app}.{EVENT_NAME}")).collect(),
+                Template::new("", bytes, ""),
+            ),
+        };
+        Ok(Arc::new(Self { door, routes, template, next_event: AtomicUsize::new(0) }))
+    }
+
+    pub async fn publish_all(self: &Arc<Self>, load: &Load, tally: &Arc<Mutex<Tally>>) -> anyhow::Result<()> {
+        let began = Instant::now();
+        tally.lock().began = began;
+        let mut publishers = JoinSet::new();
+        for _ in 0..load.publishers {
+            publishers.spawn(self.clone().publish_in_turn(load.events as usize, load.rate, began, tally.clone()));
+        }
+        while let Some(ended) = publishers.join_next().await {
+            ended??;
+        }
+        Ok(())
+    }
+
+    async fn publish_in_turn(
+        self: Arc<Self>,
+        events: usize,
+        rate: Option<u32>,
+        began: Instant,
+        tally: Arc<Mutex<Tally>>,
+    ) -> anyhow::Result<()> {
+        while let Some(event) = Some(self.next_event.fetch_add(1, Ordering::Relaxed)).filter(|event| *event < events) {
+            if let Some(rate) = rate {
+                sleep_until(began + Duration::from_secs(event as u64) / rate).await;
+            }
+            tally.lock().publishing(event);
+            if self.publish(event).await.context("cannot publish")? {
+                tally.lock().accept(event);
+            } else {
+                tally.lock().refused += 1;
+                sleep(AFTER_A_REFUSAL).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// False if the event was turned away for overload.
+    async fn publish(&self, event: usize) -> anyhow::Result<bool> {
+        let (route, body) = (&self.routes[event % self.routes.len()], self.template.numbered(event));
+        match &self.door {
+            Door::Http(client) => match client.send(Method::POST, route, body).await? {
+                answer if answer.status == StatusCode::SERVICE_UNAVAILABLE => Ok(false),
+                answer => answer.check().map(|()| true),
+            },
+            Door::Amqp(amqp) => amqp.publish(route, &body).await,
+        }
+    }
+
+    /// Messages still queued when their apps are removed would end up among the rejected ones.
+    pub async fn until_taken(&self) {
+        let Door::Amqp(amqp) = &self.door else { return };
+        let emptied = async {
+            while amqp.waiting().await.is_ok_and(|waiting| waiting > 0) {
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        let _ = timeout(BROKER_DEADLINE, emptied).await;
+    }
+}
+
+struct Amqp {
+    _connection: Connection,
+    channel: Channel,
+    /// The exchange, and the queue behind it.
+    ingest: ShortString,
+}
+
+impl Amqp {
+    /// Declares nothing, so that a wrong prefix leaves no queues behind.
+    async fn connect(Options { amqp_url, amqp_prefix, .. }: &Options) -> anyhow::Result<Self> {
+        let first = amqp_url.iter().flat_map(|urls| urls.split(',')).next().unwrap_or_default();
+        let node: BrokerNode =
+            first.trim().parse().map_err(|error| Exit::BadInput.because(format!("--amqp-url: {error:#}")))?;
+        let ingest = ShortString::try_new(Topology::new(amqp_prefix, &[]).ingest)
+            .map_err(|error| Exit::BadInput.because(format!("--amqp-prefix: {error}")))?;
+        let connected = timeout(BROKER_DEADLINE, node.connect("hookhaul bench")).await;
+        let connection =
+            connected.context("RabbitMQ does not answer").flatten().map_err(|it| Exit::Unavailable.because(it))?;
+        let channel = connection.create_channel().await?;
+        channel.confirm_select(ConfirmSelectOptions::default()).await?;
+        let amqp = Self { _connection: connection, channel, ingest };
+        amqp.waiting().await.map_err(|error| anyhow!("cannot find {}; check --amqp-prefix: {error}", amqp.ingest))?;
+        Ok(amqp)
+    }
+
+    async fn publish(&self, routing_key: &str, body: &[u8]) -> anyhow::Result<bool> {
+        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
+        let properties = BasicProperties::default().with_delivery_mode(PERSISTENT);
+        let confirmed = async {
+            self.channel.basic_publish(self.ingest.clone(), routing_key.into(), options, body, properties).await?.await
+        };
+        let confirmation = timeout(BROKER_DEADLINE, confirmed).await.context("RabbitMQ did not confirm in time")??;
+        Ok(matches!(confirmation, Confirmation::Ack(None)))
+    }
+
+    async fn waiting(&self) -> lapin::Result<u32> {
+        let passive = QueueDeclareOptions { passive: true, ..Default::default() };
+        Ok(self.channel.queue_declare(self.ingest.clone(), passive, FieldTable::default()).await?.message_count())
+    }
+}
