@@ -12,6 +12,6 @@ export default [
       "no-unused-vars": ["error", { ignoreRestSiblings: true }],
     },
   },
-  // Functions handed to the browser run there.
-  { files: ["portal/**"], languageOptions: { globals: globals.browser } },
+  // The portal's script, and the functions that its tests hand to the browser.
+  { files: ["**/portal/**/*.js"], languageOptions: { globals: globals.browser } },
 ];

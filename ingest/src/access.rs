@@ -32,7 +32,9 @@ keywords! {
 pub enum Role {
     Key(Scope),
     /// Someone who followed a link to the portal.
-    Customer { read_only: bool },
+    Customer {
+        read_only: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -66,7 +68,11 @@ macro_rules! need {
 need!(Publish, "a key with the scope `publish` or `admin`", (Role::Key(Scope::Admin | Scope::Publish), _));
 need!(Read, "a key with the scope `read` or `admin`", (Role::Key(Scope::Admin | Scope::Read), _));
 // `View` and `Manage` are what an app's customer may do too; `Read` and `Administer` are for operators alone.
-need!(View, "a key with the scope `read` or `admin`", (Role::Key(Scope::Admin | Scope::Read) | Role::Customer { .. }, _));
+need!(
+    View,
+    "a key with the scope `read` or `admin`",
+    (Role::Key(Scope::Admin | Scope::Read) | Role::Customer { .. }, _)
+);
 need!(Manage, "a key with the scope `admin`", (Role::Key(Scope::Admin) | Role::Customer { read_only: false }, _));
 need!(Administer, "a key with the scope `admin`", (Role::Key(Scope::Admin), _));
 need!(Own, "a key with the scope `admin` that is not bound to an app", (Role::Key(Scope::Admin), None));

@@ -9,11 +9,13 @@ mod intake;
 mod matching;
 mod metrics;
 mod ops;
+mod portal;
 mod server;
 mod service;
 
 use std::sync::{Arc, LazyLock};
 
+use axum::Router;
 use futures_util::future::OptionFuture;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::telemetry;
@@ -42,10 +44,12 @@ impl Ingest {
     /// Runs until it is told to stop and every request under way has its answer.
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { service, api, portal } = self;
-        let portal = portal.map(|listener| server::serve(listener, api::public_router(service.clone()), &service.stop));
+        let serve = |listener, routes: Router| {
+            server::serve(listener, routes.merge(portal::router(service.clone())), &service.stop)
+        };
         tokio::join!(
-            server::serve(api, api::router(service.clone()), &service.stop),
-            OptionFuture::from(portal),
+            serve(api, api::router(service.clone())),
+            OptionFuture::from(portal.map(|listener| serve(listener, api::public_router(service.clone())))),
             intake::amqp::consume(&service),
             service.stop.run_until_cancelled(intake::outbox::drain(&service)),
         );

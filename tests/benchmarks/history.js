@@ -137,7 +137,10 @@ async function replayAll({ hookhaul, app }) {
     const task = await app.get(`/deliveries/replay/${id}`);
     return task.status === "completed" && task;
   }, PATIENTLY);
-  await eventually(async () => (await app.get("/analytics")).successful_deliveries === count, PATIENTLY);
+  await eventually(
+    async () => (await app.get("/analytics")).successful_deliveries === count,
+    PATIENTLY,
+  );
 
   const seconds = Math.round((performance.now() - start) / 1000);
   const [, peakKib] = readFileSync(`/proc/${scheduler.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/);

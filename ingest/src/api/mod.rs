@@ -2,12 +2,12 @@
 
 mod analytics;
 mod apps;
-mod body;
+pub mod body;
 mod catalogs;
 mod deliveries;
 mod endpoints;
 mod events;
-mod extract;
+pub mod extract;
 mod keys;
 pub mod openapi;
 mod replays;

@@ -111,6 +111,13 @@ pub async fn list(permit: &Permit<Read>, paging: &Paging) -> Result<Page<Catalog
         .await
 }
 
+/// The slug and the name of each.
+pub async fn names(permit: &Permit<Read>) -> Result<Vec<(String, String)>> {
+    let connection = permit.service.database.connection().await?;
+    let rows = connection.query("SELECT slug, name FROM catalogs ORDER BY slug", &[]).await?;
+    Ok(rows.iter().map(|row| (row.get("slug"), row.get("name"))).collect())
+}
+
 pub async fn get(permit: &Permit<Read>, slug: &str) -> Result<Catalog> {
     let slug = slug_in_path(slug, "catalog")?;
     let row = permit
@@ -179,6 +186,20 @@ pub async fn update(permit: &Permit<Own>, slug: &str, changes: CatalogChanges) -
 
 pub async fn append(permit: &Permit<Own>, slug: &str, more: MoreEvents) -> Result<Catalog> {
     change(&permit.service, slug, |catalog| add_events(&mut catalog.events, more.events)).await
+}
+
+/// Adds the event, or replaces the one of its name.
+pub async fn put_event(permit: &Permit<Own>, slug: &str, event: EventDefinition) -> Result<Catalog> {
+    event.check()?;
+    change(&permit.service, slug, |catalog| {
+        let mut events = std::mem::take(&mut catalog.events);
+        match events.iter_mut().find(|known| known.name == event.name) {
+            Some(known) => *known = EventDefinition { is_archived: known.is_archived, ..event },
+            None => events.push(event),
+        }
+        add_events(&mut catalog.events, events)
+    })
+    .await
 }
 
 pub async fn archive(permit: &Permit<Own>, slug: &str, archiving: Archiving) -> Result<Catalog> {

@@ -7,6 +7,7 @@ pub mod cleanup;
 pub mod deliveries;
 pub mod endpoints;
 pub mod events;
+pub mod health;
 pub mod keys;
 pub mod page;
 pub mod probes;

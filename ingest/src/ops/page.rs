@@ -10,7 +10,7 @@ use crate::input::check_range;
 
 const LARGEST_PAGE: i64 = 500;
 const LARGEST_OFFSET: i64 = 100_000;
-const COUNT_UP_TO: i64 = 10_000;
+pub const COUNT_UP_TO: i64 = 10_000;
 
 #[derive(Debug, Clone, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

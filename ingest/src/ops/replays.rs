@@ -186,7 +186,7 @@ fn checked_rate(given: Option<i32>) -> Result<i32> {
     check_range("rate_per_second", given.unwrap_or(100), 1..=1_000_000)
 }
 
-async fn all_failures_and_misses(app: &OpenApp, (since, until): (Time, Time)) -> Result<Criteria> {
+pub(super) async fn all_failures_and_misses(app: &OpenApp, (since, until): (Time, Time)) -> Result<Criteria> {
     let now: Time = app.service.database.connection().await?.query_one("SELECT now()", &[]).await?.get(0);
     let until = until.min(now.max(chrono::Utc::now()));
     Ok(Criteria {

@@ -51,7 +51,6 @@ pub struct Session {
     pub caller: Caller,
     /// Of the only app that the caller can see.
     pub app_slug: Option<String>,
-    pub expires_at: Time,
 }
 
 pub async fn create_link(permit: &Permit<Administer>, new: NewLink) -> Result<Link> {
@@ -62,9 +61,9 @@ pub async fn create_link(permit: &Permit<Administer>, new: NewLink) -> Result<Li
     Ok(Link { ticket, expires_at: expires_at.timestamp(), url })
 }
 
-/// Gives the token, and when it expires.
-pub async fn sign_in(permit: &Permit<Read>) -> Result<(String, Time)> {
-    insert(permit, None, USUAL_SECONDS).await
+/// Gives the new session's token.
+pub async fn sign_in(permit: &Permit<Read>) -> Result<String> {
+    Ok(insert(permit, None, USUAL_SECONDS).await?.0)
 }
 
 async fn insert<N>(permit: &Permit<N>, customer: Option<(AppId, bool)>, seconds: i64) -> Result<(String, Time)> {
@@ -89,7 +88,7 @@ fn hash_under_admin_key(service: &Service, token: &str) -> KeyHash {
 
 pub async fn find(service: &Service, token: &str) -> Result<Option<Session>> {
     const FIND: &str = "
-        SELECT s.key_id, s.read_only, s.expires_at, k.scope, a.id AS app_id, a.slug FROM sessions s
+        SELECT s.key_id, s.read_only, k.scope, a.id AS app_id, a.slug FROM sessions s
         LEFT JOIN api_keys k ON k.id = s.key_id
         LEFT JOIN apps a ON a.id = coalesce(s.app_id, k.app_id)
         WHERE (s.token_hash = $1 AND s.key_id IS NOT NULL OR s.token_hash = $2)
@@ -105,7 +104,6 @@ pub async fn find(service: &Service, token: &str) -> Result<Option<Session>> {
             token: token.to_owned(),
             caller: Caller { role, app: row.get("app_id"), key: row.get("key_id") },
             app_slug: row.get("slug"),
-            expires_at: row.get("expires_at"),
         }
     }))
 }

@@ -142,6 +142,12 @@ pub async fn update(app: &Access<Administer>, input: AppInput) -> Result<App> {
     Ok(updated)
 }
 
+/// The one setting of an app that its customer may change.
+pub async fn set_emails(app: &Access<Manage>, emails: Vec<String>) -> Result<App> {
+    let input = AppInput { failure_notification_emails: Some(Some(emails)), ..AppInput::default() };
+    change(app, |config| config.apply(input)).await
+}
+
 pub(super) async fn change_secrets(
     app: &Access<Manage>,
     edit: impl FnOnce(&mut AppSecrets) -> Result<()>,

@@ -8,7 +8,7 @@ use hookhaul_shared::store::{Row, transitions};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-pub use self::view::{Attempt, Delivery, DeliveryDetails};
+pub use self::view::{Attempt, Delivery, DeliveryDetails, HoldReason};
 use self::view::{SHOWN, response_headers};
 use super::page::{Listing, Order, Page, Paging};
 use super::{endpoints, events};

@@ -114,6 +114,13 @@ pub async fn get(app: &OpenApp, id: EndpointId) -> Result<Endpoint> {
     Endpoint::from_row(app, &row.ok_or_else(not_found)?)
 }
 
+/// Of every endpoint that is not deleted.
+pub async fn urls(app: &OpenApp) -> Result<BTreeMap<EndpointId, String>> {
+    const URLS: &str = "SELECT id, url FROM endpoints WHERE app_id = $1 AND deleted_at IS NULL";
+    let rows = app.service.database.connection().await?.query(URLS, &[&app.id]).await?;
+    Ok(rows.iter().map(|row| (row.get("id"), row.get("url"))).collect())
+}
+
 /// Deleted or not, since a deleted endpoint keeps its history.
 pub(super) async fn ever_belonged(app: &OpenApp, id: EndpointId) -> Result<bool> {
     const BELONGED: &str = "SELECT FROM endpoints WHERE id = $1 AND app_id = $2";
