@@ -14,6 +14,7 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -62,7 +63,8 @@ pub fn start(
 fn acceptor(chain: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
     let chain = CertificateDer::pem_file_iter(chain).and_then(Iterator::collect).context("--tls-cert")?;
     let key = PrivateKeyDer::from_pem_file(key).context("--tls-key")?;
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key);
+    let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let config = builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
     Ok(Arc::new(config.context("--tls-cert and --tls-key")?).into())
 }
 

@@ -80,6 +80,9 @@ need_tools_of() {
       need docker-compose docker-compose=5 ""
       need_prometheus
       ;;
-    portal) need chromium "" chromium ;;
+    portal)
+      need chromium "" chromium
+      need python3 python=3.12 python3
+      ;;
   esac
 }

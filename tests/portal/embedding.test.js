@@ -1,0 +1,54 @@
+import assert from "node:assert/strict";
+import { request } from "node:http";
+import { test } from "node:test";
+
+import { startHookhaul, startReceiver } from "../support/index.js";
+import { openTab, startBrowser } from "./browser.js";
+import { makeLink } from "./visitor.js";
+
+// To a browser, localhost and 127.0.0.1 are different sites, and both count as secure.
+const [host, stranger] = [await startReceiver(), await startReceiver()];
+const siteOf = ({ port }) => `http://localhost:${port}`;
+const settings = { PORTAL_FRAME_ANCESTORS: siteOf(host), PUBLIC_URL: "https://portal.example.com" };
+const [{ api }, browser] = await Promise.all([startHookhaul(settings), startBrowser()]);
+const app = await api.createApp();
+const linkAt = async (base) => (await makeLink(api, app)).url.replace(settings.PUBLIC_URL, base);
+
+async function frameIn(site) {
+  const body = `<iframe width="1000" height="900" src="${await linkAt(api.url)}"></iframe>`;
+  site.answer = { headers: { "content-type": "text/html" }, body };
+  const tab = await openTab(browser);
+  await tab.page.goto(siteOf(site));
+  return tab.page.frameLocator("iframe");
+}
+
+test("a site that is allowed to can embed the portal, forms and all", async () => {
+  const frame = await frameIn(host);
+  await frame.getByRole("link", { name: "Add endpoint" }).click();
+  await frame.getByLabel("URL").fill(host.url);
+  await frame.getByRole("button", { name: "Add endpoint" }).click();
+  await frame.getByText("The endpoint is added").waitFor();
+});
+
+test("any other site cannot", async () => {
+  assert.equal(await (await frameIn(stranger)).getByRole("link", { name: "Endpoints" }).count(), 0);
+});
+
+test("it works behind a proxy that serves it under a path", async () => {
+  const proxy = await startReceiver(({ method, path, headers, body }, response) => {
+    if (!path.startsWith("/hooks/")) return 404;
+    const forwarded = request(api.url + path.slice("/hooks".length), { method, headers });
+    forwarded
+      .on("response", (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+      )
+      .end(body);
+  });
+  const tab = await openTab(browser);
+  await tab.page.goto(await linkAt(`${proxy.url}/hooks`));
+  await tab.follow("Signing");
+  await tab.confirm("Rotate secret");
+
+  assert.equal(tab.page.url(), `${proxy.url}/hooks/portal/apps/${app.slug}/signing?done=rotated`);
+  tab.assertNoFaults();
+});
