@@ -59,6 +59,11 @@ test("an edit that sends the present secret back ends no overlap", async () => {
   await scene.app.patch("", { name: "Renamed", signing_secret: second });
 
   await signedWith(scene, [scene.app.created.signing_secret, second]);
+
+  const path = `/endpoints/${scene.endpoint.id}`;
+  const { signing_secret: own } = await scene.app.post(`${path}/rotate-secret`);
+  await scene.app.patch(path, { signing_secret: own });
+  await signedWith(scene, [scene.app.created.signing_secret, second, own]);
 });
 
 test("an endpoint moves to a secret of its own, which the app's rotation leaves alone", async () => {

@@ -25,7 +25,10 @@ test("a role starts with the sample file and keys", async () => {
 
 test("the tables hold every setting, with the default that the code gives it", () => {
   const source = readFileSync(join(repository, "shared/src/settings/mod.rs"), "utf8");
-  const read = source.matchAll(/reader\s*\.(?:required|optional|or)\(\s*"(\w+)",\s*(?:"(.*?)")?/g);
+  const valueOf = (name) => source.match(`${name}: &str = (".*")`)[1];
+  const read = source
+    .replace(/DEFAULT_\w+(?=,)/g, valueOf)
+    .matchAll(/reader\s*\.(?:required|optional|or)\(\s*"(\w+)",\s*(?:"(.*?)")?/g);
   const listed = page.text.matchAll(/^\| `([A-Z_]+)` \| (?:`(.*?)`)?/gm);
 
   const defaults = (matches) => Object.fromEntries([...matches].map((match) => match.slice(1)));

@@ -1,3 +1,4 @@
+use hookhaul_shared::settings::Settings;
 use serde::Deserialize;
 use serde_json::error::Category;
 use serde_json::value::RawValue;
@@ -40,8 +41,16 @@ pub(super) fn misfit(path: Option<String>, what: &str, message: &str) -> Error {
     }
 }
 
+/// An event's payload, whose limit is a setting.
+pub fn check_payload(payload: &RawValue, settings: &Settings) -> Result<()> {
+    check_json("payload", payload, settings.max_payload_bytes).map_err(|error| match error.code {
+        Code::PayloadTooLarge => Error { problem: error.problem + " (HOOKHAUL_MAX_PAYLOAD_BYTES)", ..error },
+        _ => error,
+    })
+}
+
 /// For JSON that is kept as it was written.
-pub fn check_payload(field: &str, json: &RawValue, most_bytes: usize) -> Result<()> {
+pub fn check_json(field: &str, json: &RawValue, most_bytes: usize) -> Result<()> {
     let bytes = json.get().len();
     if bytes > most_bytes {
         return Err(Error::new(

@@ -47,7 +47,7 @@ impl Offer {
         idempotency_key: Option<String>,
     ) -> Result<Self> {
         check_event_name("event_name", &name)?;
-        check_payload("payload", payload, settings.max_payload_bytes)?;
+        check_payload(payload, settings)?;
         check_idempotency_key(idempotency_key.as_deref())?;
         Ok(Self {
             id: EventId::mint(),

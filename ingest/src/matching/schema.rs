@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::input::{check_event_name, check_payload, optional_text};
+use crate::input::{check_event_name, check_json, optional_text};
 
 const MOST_SCHEMA_BYTES: usize = 256 << 10;
 
@@ -35,7 +35,7 @@ impl EventDefinition {
         optional_text("group", self.group.clone())?;
         for (field, json) in [("schema", &self.schema), ("example_payload", &self.example_payload)] {
             let Some(json) = json else { continue };
-            check_payload(field, json, MOST_SCHEMA_BYTES)?;
+            check_json(field, json, MOST_SCHEMA_BYTES)?;
             if !json.get().starts_with('{') {
                 return Err(Error::invalid(field, "must be an object"));
             }

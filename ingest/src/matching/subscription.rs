@@ -11,7 +11,7 @@ use super::EventDefinition;
 use super::exact::Exact;
 use super::filter::Filter;
 use crate::error::{Code, Error, Result};
-use crate::input::{check_event_name, check_payload};
+use crate::input::{check_event_name, check_json};
 
 const MOST_FILTER_BYTES: usize = 8 << 10;
 
@@ -41,7 +41,7 @@ impl Subscription {
         }
         let rules =
             self.filter_rules.map_or_else(|| RawValue::from_string("{}".to_owned()), Ok).map_err(Error::internal)?;
-        check_payload("filter_rules", &rules, MOST_FILTER_BYTES)
+        check_json("filter_rules", &rules, MOST_FILTER_BYTES)
             .map_err(|error| Error { code: Code::InvalidRequest, ..error })?;
         let filter = Filter::parse(rules.get()).map_err(|problem| Error::invalid("filter_rules", problem))?;
 

@@ -47,9 +47,7 @@ pub async fn test_endpoint(
     endpoints::get(app, endpoint).await?;
     check_event_name("event_name", &event_name)?;
     let payload = match payload {
-        Some(payload) => {
-            check_payload("payload", &payload, service.settings.max_payload_bytes).map(|()| Some(payload))?
-        }
+        Some(payload) => check_payload(&payload, &service.settings).map(|()| Some(payload))?,
         None => {
             let mut known = catalogs::of_app(app).await?.into_iter().flat_map(|catalog| catalog.events);
             known.find(|event| event.name == event_name).and_then(|event| event.example_payload)

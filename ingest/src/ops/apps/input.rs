@@ -134,14 +134,16 @@ impl Config {
             check_range("endpoint_defaults.max_retries", self.endpoint_defaults.max_retries, 1..=32)?;
         }
         if let Some(secret) = input.signing_secret {
-            self.secrets.secrets = given_secret(&secret)?;
+            self.secrets.secrets = given_secret(&secret, Some(&self.secrets.secrets))?;
         }
         Ok(())
     }
 }
 
-pub fn given_secret(text: &str) -> Result<Rotation<Secret>> {
-    text.parse().map(Rotation::new).map_err(|error| Error::invalid("signing_secret", error))
+/// An edit that sends back the secret that it read must not end that secret's overlaps.
+pub fn given_secret(text: &str, stored: Option<&Rotation<Secret>>) -> Result<Rotation<Secret>> {
+    let secret: Secret = text.parse().map_err(|error| Error::invalid("signing_secret", error))?;
+    Ok(stored.filter(|stored| *stored.newest() == secret).cloned().unwrap_or_else(|| Rotation::new(secret)))
 }
 
 fn checked_emails(emails: Vec<String>) -> Result<Vec<String>> {

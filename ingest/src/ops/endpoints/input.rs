@@ -150,7 +150,7 @@ impl Config {
             self.description = optional_text("description", description)?;
         }
         if let Some(secret) = input.signing_secret {
-            self.secrets.secrets = secret.as_deref().map(given_secret).transpose()?;
+            self.secrets.secrets = secret.map(|text| given_secret(&text, self.secrets.secrets.as_ref())).transpose()?;
         }
         if let Some(most) = input.max_retries {
             self.max_attempts = check_range("max_retries", most.unwrap_or(defaults.max_retries), 1..=32)?;
