@@ -155,7 +155,8 @@ for (const [look, colorScheme, width] of [
     });
   }
 }
-const tab = await openTab(browser, { viewport: { width: 1280, height: 900 } });
+for (const { id } of endpoints.slice(1)) await app.delete(`/endpoints/${id}`);
+const tab = await openTab(browser, { viewport: { width: 1280, height: 885 } });
 await tab.signIn(api);
 await tab.page.goto(`${api.url}/portal/apps/${app.slug}`);
 await tab.page.screenshot({ path: join(folder, "overview.png") });

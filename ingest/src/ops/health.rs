@@ -1,7 +1,7 @@
 //! What needs someone's attention: apps by their failing endpoints, and what an outage has cost one endpoint.
 
 use chrono::{TimeDelta, Utc};
-use hookhaul_shared::model::{DeliveryId, EndpointId, Span, Time};
+use hookhaul_shared::model::{AppId, DeliveryId, EndpointId, Span, Time};
 use hookhaul_shared::store::selection::{Criteria, Selection};
 
 use super::deliveries::{self, DeliveryFilter, StatusFilter};
@@ -10,6 +10,7 @@ use super::page::{COUNT_UP_TO, Paging};
 use super::replays::all_failures_and_misses;
 use crate::access::{OpenApp, Permit, Read};
 use crate::error::Result;
+use crate::service::Service;
 
 pub struct AppHealth {
     pub slug: String,
@@ -64,14 +65,22 @@ pub async fn apps(permit: &Permit<Read>, search: Option<&str>, offset: i64, limi
     Ok(apps.collect())
 }
 
+pub async fn failing_anywhere(permit: &Permit<Read>) -> Result<Vec<FailingEndpoint>> {
+    failing(&permit.service, permit.caller.app).await
+}
+
+pub async fn failing_in(app: &OpenApp) -> Result<Vec<FailingEndpoint>> {
+    failing(&app.service, Some(app.id)).await
+}
+
 /// The ten with the most failures in a row. One that its owner disabled is in no trouble.
-pub async fn failing_endpoints(permit: &Permit<Read>) -> Result<Vec<FailingEndpoint>> {
+async fn failing(service: &Service, app: Option<AppId>) -> Result<Vec<FailingEndpoint>> {
     const FAILING: &str = "
         SELECT e.id, slug, name, url, e.is_active, failure_count, failing_since FROM endpoints e JOIN apps a ON a.id = app_id
         WHERE e.deleted_at IS NULL AND a.deleted_at IS NULL AND a.id = coalesce($1, a.id)
           AND (e.is_active AND failure_count > 0 OR auto_disabled_at IS NOT NULL)
         ORDER BY failure_count DESC, e.id LIMIT 10";
-    let rows = permit.service.database.search().await?.query(FAILING, &[&permit.caller.app]).await?;
+    let rows = service.database.search().await?.query(FAILING, &[&app]).await?;
     let endpoints = rows.iter().map(|row| FailingEndpoint {
         id: row.get("id"),
         app_slug: row.get("slug"),

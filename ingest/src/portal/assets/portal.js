@@ -35,10 +35,14 @@ function addRow(button) {
  */
 async function follow(part) {
   let drawn = part.outerHTML;
+  let pause = REFRESH_MS;
   while (part.dataset.live) {
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    await new Promise((resolve) => setTimeout(resolve, pause));
     if (document.hidden) continue;
+    const asked = performance.now();
     const answer = await fetch(part.dataset.live).catch(() => null);
+    // A page that is costly to make is asked for less often.
+    pause = Math.min(Math.max(REFRESH_MS, 20 * (performance.now() - asked)), 10 * REFRESH_MS);
     if (!answer || answer.status >= 500) continue;
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     const fresh = page.getElementById(part.id);

@@ -11,13 +11,13 @@ use super::standing::{Urls, endpoint_link};
 use crate::error::Result;
 use crate::input::Moment;
 use crate::ops::analytics::{self, Analytics, AnalyticsFilter, Totals};
-use crate::ops::endpoints;
 use crate::ops::timeseries::{self, Interval, Point, Step};
+use crate::ops::{endpoints, health};
 use crate::portal::Routes;
 use crate::portal::fields::Fields;
 use crate::portal::view::chart::{Chart, Series};
-use crate::portal::view::parts::{Tone, card, empty, heading, table};
-use crate::portal::view::words::{for_input, milliseconds, number, percent};
+use crate::portal::view::parts::{Tone, card, empty, heading, notice, table};
+use crate::portal::view::words::{counted, for_input, milliseconds, number, percent};
 use crate::portal::visit::AppVisit;
 
 /// Whole steps up to the present one, which makes for the fewest rollups to read.
@@ -68,6 +68,15 @@ async fn show(visit: AppVisit) -> Result<Response> {
     };
     let body = html! {
         (heading("Overview", "Times are in UTC.", periods))
+        @if let [worst, others @ ..] = &health::failing_in(&visit.open).await?[..] {
+            (notice(Tone::Warning, html! {
+                p {
+                    strong { (worst.url) } @if worst.is_active { " is failing" } @else { " has been disabled" }
+                    @if !others.is_empty() { ", and it is not the only endpoint in trouble" } "."
+                }
+                a.button href=(visit.to(format!("/endpoints/{}", worst.id))) { "See why" }
+            }))
+        }
         @if urls.is_empty() {
             (no_endpoints(&visit))
         } @else if analytics.totals.total_events == 0 {
@@ -96,7 +105,11 @@ fn unfinished(totals: &Totals) -> i64 {
 fn figures(totals: &Totals) -> Markup {
     let figures = [
         ("Success rate", success_rate(totals).map(percent), "of finished deliveries".to_owned()),
-        ("Deliveries", Some(number(totals.total_deliveries)), format!("of {} events", number(totals.total_events))),
+        (
+            "Deliveries",
+            Some(number(totals.total_deliveries)),
+            format!("from {}", counted(totals.total_events, "event")),
+        ),
         ("Failed", Some(number(totals.failed_deliveries)), format!("and {} still waiting", number(unfinished(totals)))),
         (
             "Median response",

@@ -99,35 +99,30 @@ async fn show(visit: AppVisit) -> Response {
     let (app, service) = (&visit.app, &visit.frame.service);
     let jwks = format!("{}/webhooks/apps/{}/jwks.json", service.public_url, app.app_slug);
     let with_secret = html! {
-        .halves {
-            div {
-                p { "Requests follow Standard Webhooks, which has libraries for most languages. They are signed with this secret, unless their endpoint has its own." }
-                (secret("Reveal the secret", app.signing_secret.as_deref()))
-                .actions { (rotation_button(&visit, &visit.to("/signing/rotate-secret"), "secret")) }
-            }
-            div {
-                details name="sample" open { summary { "Node.js" } (code(NODE_WITH_SECRET)) }
-                details name="sample" { summary { "Python" } (code(PYTHON_WITH_SECRET)) }
-            }
+        p {
+            "Requests follow Standard Webhooks, which has libraries for most languages. "
+            "They are signed with this secret, unless their endpoint has its own."
         }
+        (secret("Reveal the secret", app.signing_secret.as_deref()))
+        details open { summary { "Verify in Node.js" } (code(NODE_WITH_SECRET)) }
+        details { summary { "Verify in Python" } (code(PYTHON_WITH_SECRET)) }
+        .actions { (rotation_button(&visit, &visit.to("/signing/rotate-secret"), "secret")) }
     };
     let with_key = html! {
-        .halves {
-            div {
-                p { "The header " code { (service.settings.jwt_header) } " holds an ES256 token, so your receiver needs no secret." }
-                h3 { "All valid keys (JWKS)" }
-                (code(&jwks))
-                h3 { "The key that is signing now" }
-                (code(app.application_public_key_pem.trim()))
-                .actions { (rotation_button(&visit, &visit.to("/signing/rotate-key"), "key")) }
-            }
-            div { details open { summary { "Node.js" } (code(&node_with_key(&visit, &jwks))) } }
-        }
+        p { "The header " code { (service.settings.jwt_header) } " holds an ES256 token, so you need keep no secret." }
+        h3 { "All valid keys (JWKS)" }
+        (code(&jwks))
+        h3 { "The key that is signing now" }
+        (code(app.application_public_key_pem.trim()))
+        details { summary { "Verify in Node.js" } (code(&node_with_key(&visit, &jwks))) }
+        .actions { (rotation_button(&visit, &visit.to("/signing/rotate-key"), "key")) }
     };
     let body = html! {
-        (heading("Signing", "Check a signature on every request, before you parse it. One is enough.", html! {}))
-        @if app.signature_schemes.contains(&Scheme::Standard) { (card("With a shared secret", with_secret)) }
-        @if app.signature_schemes.contains(&Scheme::Jwt) { (card("With a public key", with_key)) }
+        .narrow {
+            (heading("Signing", "Check a signature on every request, before you parse it. One is enough.", html! {}))
+            @if app.signature_schemes.contains(&Scheme::Standard) { (card("With a shared secret", with_secret)) }
+            @if app.signature_schemes.contains(&Scheme::Jwt) { (card("With a public key", with_key)) }
+        }
     };
     visit.page("Signing", body)
 }

@@ -29,7 +29,7 @@ async fn list(visit: Visit) -> Result<Response> {
     let has_more = apps.len() as i64 > PAGE_SIZE;
     apps.truncate(PAGE_SIZE as usize);
     let is_start = search.is_none() && offset == 0;
-    let failing = if is_start { health::failing_endpoints(&permit).await? } else { Vec::new() };
+    let failing = if is_start { health::failing_anywhere(&permit).await? } else { Vec::new() };
 
     let new = html! { @if visit.may::<Own>() { a.button.primary href="new-app" { "Create app" } } };
     let body = html! {

@@ -156,7 +156,7 @@ impl Form {
                     @let problem = self.problem(&format!("{errors}[{index}]"));
                     .row {
                         @for ((name, label, example), value) in columns.into_iter().zip([left, right]) {
-                            input type="text" name=(name) value=(value) placeholder=(example) aria-label=(label)
+                            input type="text" name=(name) value=(value) placeholder=[left.is_empty().then_some(example)] aria-label=(label)
                                 spellcheck="false" aria-invalid=[problem.is_some().then_some("true")] autofocus[problem.is_some()];
                         }
                     }
