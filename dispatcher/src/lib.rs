@@ -20,8 +20,10 @@ mod sender;
 mod target;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hookhaul_shared::context::Context;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -37,6 +39,8 @@ struct Dispatcher {
     sender: Sender,
     leases: Leases,
     outcomes: mpsc::UnboundedSender<Outcome>,
+    /// What the last claim under a limit took, which the next must leave time for.
+    limited_claim_time: Mutex<Duration>,
 }
 
 /// Runs until it is told to stop and what was in flight is recorded.
@@ -46,7 +50,13 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     // Bounded by the slots, since an outcome keeps its slot until it is recorded.
     let (outcomes, to_record) = mpsc::unbounded_channel();
     let sender = Sender::new(context.settings.clone(), slots)?;
-    let dispatcher = Arc::new(Dispatcher { context: context.clone(), sender, leases: Leases::default(), outcomes });
+    let dispatcher = Arc::new(Dispatcher {
+        context: context.clone(),
+        sender,
+        leases: Leases::default(),
+        outcomes,
+        limited_claim_time: Mutex::default(),
+    });
 
     let (tickets, to_serve) = mpsc::channel(16);
     let _helpers = [

@@ -9,6 +9,7 @@ use hookhaul_shared::store::Row;
 use hookhaul_shared::store::outbox::NoticeKind;
 use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
+use lettre::transport::smtp;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use secrecy::ExposeSecret;
 use tokio::time::timeout;
@@ -25,7 +26,7 @@ const TAKE: &str = "
         WHERE id = (SELECT id FROM notices WHERE send_at <= now() ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)
         RETURNING *)
     SELECT taken.id, kind, endpoint_id, taken.created_at < now() - interval '24 hours' AS is_stale,
-           e.url, e.failure_count, a.slug, coalesce(a.notification_emails, '{}') AS recipients
+           e.url, e.failure_count, a.slug, recipient, coalesce(recipient = ANY(a.notification_emails), false) AS is_wanted
     FROM taken
     LEFT JOIN endpoints e ON e.id = endpoint_id
     LEFT JOIN apps a ON a.id = e.app_id AND a.deleted_at IS NULL";
@@ -57,25 +58,32 @@ impl Mailer {
             METRICS.emails_failed.inc();
             tracing::warn!(error = format!("{error:#}"), "cannot send an email");
         }
-        let try_later = sent.is_err() && !notice.get::<_, bool>("is_stale");
+        let try_later = sent.is_err_and(|error| !is_refusal(&error)) && !notice.get::<_, bool>("is_stale");
         let sql = if try_later { TRY_LATER } else { "DELETE FROM notices WHERE id = $1" };
         context.database.connection().await?.execute(sql, &[&notice.get::<_, i64>("id")]).await?;
-        Ok(Progress::more_if(sent.is_ok()))
+        Ok(Progress::more_if(!try_later))
     }
 
     async fn send(&self, notice: &Row, settings: &Settings) -> anyhow::Result<()> {
-        let recipients: Vec<&str> = notice.get("recipients");
-        let Some((server, from)) = self.server.as_ref().filter(|_| !recipients.is_empty()) else { return Ok(()) };
+        let Some((server, from)) = self.server.as_ref().filter(|_| notice.get("is_wanted")) else { return Ok(()) };
         let (subject, body) = compose(notice, &settings.portal_name);
-        let mut message =
-            Message::builder().from(from.clone()).subject(subject).message_id(None).header(ContentType::TEXT_PLAIN);
-        for recipient in recipients {
-            message = message.to(Mailbox::new(None, recipient.parse()?));
-        }
+        let to = Mailbox::new(None, notice.get::<_, &str>("recipient").parse()?);
+        let message = Message::builder()
+            .from(from.clone())
+            .to(to)
+            .subject(subject)
+            .message_id(None)
+            .header(ContentType::TEXT_PLAIN);
         timeout(SEND_DEADLINE, server.send(message.body(body)?)).await??;
         METRICS.emails_sent.inc();
         Ok(())
     }
+}
+
+/// A 55x answer is about this mail. Any other failure, a wrong password too, may be mended.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    let status = error.downcast_ref().and_then(smtp::Error::status);
+    status.is_some_and(|code| (550..560).contains(&u16::from(code)))
 }
 
 fn compose(notice: &Row, product: &str) -> (String, String) {

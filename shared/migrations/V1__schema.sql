@@ -268,11 +268,12 @@ CREATE TABLE outbox (
     payload json NOT NULL
 );
 
--- Emails to send.
+-- Emails to send, one for each recipient, so that an address that is refused keeps nobody else from theirs.
 CREATE TABLE notices (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     endpoint_id uuid NOT NULL,
     kind text NOT NULL CHECK (kind IN ('disabled', 'failing')),
+    recipient text NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     send_at timestamptz NOT NULL DEFAULT now()
 );

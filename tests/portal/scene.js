@@ -6,7 +6,7 @@ import { startReceiver } from "../support/receiver.js";
 
 /** `text` goes into every field that takes free text. It must be fit for an event's name. */
 export async function makeScene(api, text = "order.created") {
-  const example = { [text]: text };
+  const example = { [text]: text, note: text };
   const { slug: catalog } = await api.post("/webhooks/event-catalogs", {
     slug: randomUUID(),
     name: text,
@@ -17,7 +17,7 @@ export async function makeScene(api, text = "order.created") {
         description: text,
         group: text,
         example_payload: example,
-        schema: { title: text },
+        schema: { title: text, properties: { note: {} } },
       },
     ],
   });
@@ -26,7 +26,7 @@ export async function makeScene(api, text = "order.created") {
   const { id: endpoint } = await app.addEndpoint(`${receiver.url}/?${text}`, {
     description: text,
     headers: { "x-token": text },
-    subscriptions: [{ event_name: text, filter_rules: example }],
+    subscriptions: [{ event_name: text, filter_rules: { note: text } }],
   });
   const { event_id: event, delivery_ids: deliveries } = await app.trigger(text, example, text);
   await app.finished(deliveries[0]);

@@ -42,8 +42,10 @@ pub async fn claim(dispatcher: &Dispatcher, turn: &mut Turn) -> store::Result<()
     let asked_at = Instant::now();
     let ledger = transaction.query_one(READ, &[&ask.endpoint, &limits.ordered]).await?;
     let mut in_flight: Vec<DeliveryId> = ledger.get("in_flight");
-    let mut window =
-        limits.rate.map(|rate| Window::new(rate, ledger.get::<_, Json<_>>("recent_starts").0, ledger.get("now")));
+    let claim_time = *dispatcher.limited_claim_time.lock();
+    let mut window = limits
+        .rate
+        .map(|rate| Window::new(rate, ledger.get::<_, Json<_>>("recent_starts").0, ledger.get("now"), claim_time));
 
     let by_concurrency = limits.concurrency().map_or(i32::MAX, |most| most - in_flight.len() as i32);
     let by_rate = window.as_ref().map_or(i32::MAX, Window::room);
@@ -63,6 +65,7 @@ pub async fn claim(dispatcher: &Dispatcher, turn: &mut Turn) -> store::Result<()
         let starts = window.as_ref().map(Window::starts).unwrap_or_default();
         transaction.execute(WRITE, &[&ask.endpoint, &in_flight, &Json(starts)]).await?;
         transaction.commit().await?;
+        *dispatcher.limited_claim_time.lock() = asked_at.elapsed();
     }
 
     let start_by = asked_at + window.as_ref().map_or(FRESH_FOR, |window| window.time_to_start().min(FRESH_FOR));

@@ -1,6 +1,6 @@
 //! A rate limit as a log of recent starts. The limit is on when requests start, but the log is written
 //! when they are claimed. So each is logged a margin late, and one that cannot start well inside that
-//! margin is given back. The margin costs about 7% of the rate.
+//! margin is given back. The margin costs about 7% of the rate, and more while the database is slow.
 
 use std::time::Duration;
 
@@ -13,13 +13,15 @@ pub struct Window {
     limit: RateLimit,
     starts: Starts,
     now: i64,
+    /// What the last such claim took.
+    claim_time: Duration,
 }
 
 impl Window {
-    pub fn new(limit: RateLimit, mut starts: Starts, now: Time) -> Self {
+    pub fn new(limit: RateLimit, mut starts: Starts, now: Time, claim_time: Duration) -> Self {
         let now = now.timestamp_micros();
         starts.retain(|(started_by, _)| started_by + limit.duration_ms * 1000 > now);
-        Self { limit, starts, now }
+        Self { limit, starts, now, claim_time }
     }
 
     pub fn room(&self) -> i32 {
@@ -52,7 +54,7 @@ impl Window {
     }
 
     fn margin(&self) -> i64 {
-        (self.limit.duration_ms * 70).clamp(30_000, 2_000_000)
+        (self.limit.duration_ms * 70).max(self.claim_time.as_micros() as i64 * 3).clamp(30_000, 2_000_000)
     }
 }
 
@@ -64,11 +66,12 @@ mod tests {
     use super::*;
 
     /// Claims at each step all that there is room for, and starts it as late as `lateness` says.
-    fn run(limit: RateLimit, steps: impl Iterator<Item = (u64, f64)>) -> Vec<Time> {
+    fn run(limit: RateLimit, steps: impl Iterator<Item = (u64, f64, u64)>) -> Vec<Time> {
         let (mut now, mut log, mut started) = (Time::UNIX_EPOCH, Starts::new(), Vec::new());
-        for (gap_ms, lateness) in steps {
+        for (gap_ms, lateness, claim_ms) in steps {
+            let claim_time = Duration::from_millis(claim_ms);
             now += Duration::from_millis(gap_ms);
-            let mut window = Window::new(limit, log, now);
+            let mut window = Window::new(limit, log, now, claim_time);
             let room = window.room();
             if room > 0 {
                 window.admit(room.into());
@@ -82,7 +85,7 @@ mod tests {
 
     #[test]
     fn twenty_a_second_gives_more_than_eighteen() {
-        let started = run(RateLimit { duration_ms: 1000, max_requests: 20 }, std::iter::repeat_n((1, 0.0), 100_000));
+        let started = run(RateLimit { duration_ms: 1000, max_requests: 20 }, std::iter::repeat_n((1, 0.0, 5), 100_000));
         assert!((1840..=2000).contains(&started.len()), "{}", started.len());
     }
 
@@ -93,7 +96,7 @@ mod tests {
         fn no_span_sees_more_than_the_limit(
             duration_ms in 1..3000i64,
             max_requests in 1..30i64,
-            steps in prop::collection::vec((0..200u64, 0.0..=1.0), 1..200),
+            steps in prop::collection::vec((0..200u64, 0.0..=1.0, 0..100u64), 1..200),
         ) {
             let started = run(RateLimit { duration_ms, max_requests }, steps.into_iter());
             for one_too_many in started.windows(max_requests as usize + 1) {

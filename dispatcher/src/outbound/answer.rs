@@ -1,6 +1,7 @@
 //! What is kept of a receiver's answer. The status line has settled the attempt, so nothing that
 //! follows it, however long, slow or malformed, can fail it.
 
+use std::num::IntErrorKind;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -76,7 +77,10 @@ pub(super) fn text(bytes: &[u8], most: usize) -> String {
 }
 
 fn retry_after(value: &str, now: Time) -> Option<Duration> {
-    let seconds = value.parse().map(Duration::from_secs).ok();
+    let seconds = match value.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(error) => (*error.kind() == IntErrorKind::PosOverflow).then_some(Duration::MAX),
+    };
     seconds.or_else(|| DateTime::parse_from_rfc2822(value).ok()?.signed_duration_since(now).to_std().ok())
 }
 

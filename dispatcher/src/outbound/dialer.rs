@@ -59,7 +59,10 @@ impl Dialer {
     }
 
     pub async fn connect(&self, url: &Uri) -> Result<Connection, Failure> {
-        let stream = self.connector.clone().call(url.clone()).await.map_err(|error| Failure::of(&*error))?;
+        let stream = self.connector.clone().call(url.clone()).await.map_err(|error| match self.proxy {
+            Some(_) => Failure::of(&*error).through_proxy(),
+            None => Failure::of(&*error),
+        })?;
         Connection::over(stream).await.map_err(|error| Failure::of(&error))
     }
 }

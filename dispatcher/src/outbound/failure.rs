@@ -41,6 +41,11 @@ impl Failure {
         }
     }
 
+    /// The fault may then be ours and not the endpoint's.
+    pub fn through_proxy(self) -> Self {
+        Self { detail: self.detail + ", while connecting through the outbound proxy", ..self }
+    }
+
     fn unreachable(kind: &'static str, detail: String) -> Self {
         Self { kind, verdict: Verdict::Unreachable, detail }
     }

@@ -30,7 +30,10 @@ pub async fn raise(transaction: &Transaction, event_name: &str, payloads: &[(App
 }
 
 pub async fn notify_disabled(transaction: &Transaction, endpoints: &[EndpointId]) -> Result<()> {
-    const NOTIFY: &str = "INSERT INTO notices (endpoint_id, kind) SELECT unnest($1::uuid[]), 'disabled'";
+    const NOTIFY: &str = "
+        INSERT INTO notices (endpoint_id, kind, recipient)
+        SELECT id, 'disabled', unnest((SELECT notification_emails FROM apps WHERE apps.id = app_id))
+        FROM endpoints WHERE id = ANY($1)";
     transaction.execute(NOTIFY, &[&endpoints]).await.map(drop)
 }
 
@@ -42,8 +45,9 @@ pub(super) async fn notify_failing(transaction: &Transaction, endpoints: &[Endpo
             WHERE id = ANY($1) AND deleted_at IS NULL
               AND (failure_noticed_at IS NULL OR failure_noticed_at < now() - interval '24 hours')
               AND (SELECT notification_emails <> '{}' FROM apps WHERE apps.id = app_id)
-            RETURNING id)
-        INSERT INTO notices (endpoint_id, kind) SELECT id, 'failing' FROM noticed";
+            RETURNING id, app_id)
+        INSERT INTO notices (endpoint_id, kind, recipient)
+        SELECT id, 'failing', unnest((SELECT notification_emails FROM apps WHERE apps.id = app_id)) FROM noticed";
     if !endpoints.is_empty() {
         transaction.execute(NOTIFY, &[&endpoints]).await?;
     }
