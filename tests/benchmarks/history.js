@@ -3,14 +3,12 @@
 //   HOOKHAUL_BIN=../target/release/hookhaul node support/with-servers.js node benchmarks/history.js
 //
 //   --sizes 100000,1000000   deliveries in the app; the last size is also replayed
-//   --portal PATH            a portal page to time too; {app}, {endpoint}, {event} and {delivery}
-//                            are filled in. May be repeated
 //   --no-replay
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 
-import { Api } from "../support/api.js";
+import { Visitor } from "../portal/visitor.js";
 import { cleanUp } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { install } from "../support/installation.js";
@@ -60,6 +58,26 @@ const READS = [
   "/timeseries?endpoint_id={endpoint}",
 ];
 
+const PAGES = [
+  "apps",
+  ...[
+    "",
+    "?period=1h",
+    "?period=30d",
+    "/endpoints",
+    "/endpoints/{endpoint}",
+    "/events",
+    "/events/{event}",
+    "/deliveries",
+    "/deliveries?status=permanently_failed",
+    "/deliveries/{delivery}",
+    "/replays",
+    "/catalog",
+    "/signing",
+    "/settings",
+  ].map((page) => `apps/{app}${page}`),
+];
+
 const daysAgo = (days) => new Date(Date.now() - days * 86_400_000).toISOString();
 
 async function installWithHistory(size, receiver) {
@@ -102,21 +120,12 @@ async function p95(request) {
   return Number(times.sort((a, b) => a - b)[Math.ceil(SAMPLES * 0.95) - 1].toFixed(1));
 }
 
-async function customerCookie(api, slug) {
-  const ticket = { ticket_type: "webhook_app_access", webhook_app_slug: slug };
-  const { url } = await api.post("/session/tickets", ticket);
-  const { headers } = await new Api(url).request("GET", "");
-  return headers.get("set-cookie").split(";")[0];
-}
-
-async function timeReads({ hookhaul, ingest, app, names }, pages) {
+async function timeReads({ hookhaul, ingest, app, names }) {
   const filled = (path) => path.replace(/\{(\w+)\}/g, (_, name) => names[name]);
   const times = {};
   for (const path of READS) times[path] = await p95(() => app.request("GET", filled(path)));
-  for (const page of pages) {
-    const options = { key: null, headers: { cookie: await customerCookie(ingest.api, app.slug) } };
-    times[page] = await p95(() => ingest.api.request("GET", filled(page), options));
-  }
+  const operator = await Visitor.signingIn(ingest.api, ingest.api.key);
+  for (const page of PAGES) times[`portal: ${page}`] = await p95(() => operator.get(filled(page)));
 
   const start = performance.now();
   const all = await hookhaul.start("all");
@@ -151,7 +160,6 @@ async function replayAll({ hookhaul, app }) {
 const { values: options } = parseArgs({
   options: {
     sizes: { type: "string", default: "100000,1000000" },
-    portal: { type: "string", multiple: true, default: [] },
     "no-replay": { type: "boolean" },
   },
 });
@@ -165,7 +173,7 @@ try {
   let history;
   for (const size of options.sizes.split(",").map(Number)) {
     history = await installWithHistory(size, receiver);
-    for (const [call, time] of Object.entries(await timeReads(history, options.portal))) {
+    for (const [call, time] of Object.entries(await timeReads(history))) {
       table[call] = { ...table[call], [`p95 ms at ${size}`]: time };
     }
     await history.scheduler.stop();

@@ -75,6 +75,6 @@ test("after pg_dump and pg_restore, waiting deliveries go out and finished ones 
     verifyJwt(request, app.created.application_public_key_pem);
     assert.equal(request.headers["x-token"], "sealed");
   }
-  assert.deepEqual(await restoredApp.get(`/deliveries/${finished.id}`), finished);
+  assert.deepEqual(await restoredApp.get(`/deliveries/${finished.delivery_id}`), finished);
   assert.equal((await restoredApp.deliver()).status, "delivered");
 });
