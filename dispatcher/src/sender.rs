@@ -106,7 +106,7 @@ impl Sender {
     fn sign(&self, target: &Target, webhook: &Webhook, occasion: Occasion, now: Time) -> anyhow::Result<HeaderMap> {
         let body = webhook.body(target.body_format);
         let mut headers = target.headers.clone();
-        if let Some(secrets) = &target.secrets {
+        if let Some(secrets) = &target.signers.secrets {
             let timestamp = now.timestamp().to_string();
             let signatures: Vec<String> =
                 secrets.valid(now).map(|secret| secret.sign(&webhook.id, &timestamp, &body.bytes)).collect();
@@ -114,7 +114,7 @@ impl Sender {
             headers.insert(const { HeaderName::from_static("webhook-timestamp") }, timestamp.try_into()?);
             headers.insert(const { HeaderName::from_static("webhook-signature") }, signatures.join(" ").try_into()?);
         }
-        if let Some(key_pairs) = &target.key_pairs {
+        if let Some(key_pairs) = &target.signers.key_pairs {
             let token = key_pairs.current(now).sign(&Claims {
                 iss: &self.settings.jwt_issuer,
                 aud: &self.settings.jwt_audience,

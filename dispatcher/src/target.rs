@@ -1,13 +1,14 @@
 //! An endpoint as the dispatcher needs it: unsealed and parsed once, then used for every attempt.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::model::{AppId, BodyFormat, EndpointId, Limits, RetryOn};
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::signing::{AppSecrets, EndpointSecrets, KeyPair, Rotation, Scheme, Signer, TokenSigner};
+use hookhaul_shared::signing::{AppSecrets, EndpointSecrets, KeyPair, Rotation, Scheme, Secret, Signer, TokenSigner};
 use hookhaul_shared::store::{self, Connection, Row};
 use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -27,9 +28,31 @@ pub struct Target {
     pub retry_on: RetryOn,
     pub body_format: BodyFormat,
     pub limits: Limits,
-    /// None where the app has turned the scheme off.
-    pub secrets: Option<Rotation<Signer>>,
-    pub key_pairs: Option<Rotation<TokenSigner>>,
+    pub signers: Signers,
+}
+
+/// None where the app has turned the scheme off. Parsing a key is slow, so an app's endpoints share these.
+#[derive(Clone)]
+pub struct Signers {
+    pub secrets: Option<Arc<Rotation<Signer>>>,
+    pub key_pairs: Option<Arc<Rotation<TokenSigner>>>,
+}
+
+impl Signers {
+    fn of_app(row: &Row, settings: &Settings) -> anyhow::Result<Self> {
+        let app: AppSecrets = settings.sealer.open(row.get::<_, AppId>("app_id"), row.get("app_secrets"))?;
+        let schemes: Vec<Scheme> = row.get("signature_schemes");
+        let key_pairs = schemes.contains(&Scheme::Jwt).then(|| app.key_pairs.try_map(KeyPair::signer).map(Arc::new));
+        Ok(Self {
+            secrets: schemes.contains(&Scheme::Standard).then(|| ready(&app.secrets)),
+            key_pairs: key_pairs.transpose()?,
+        })
+    }
+}
+
+fn ready(secrets: &Rotation<Secret>) -> Arc<Rotation<Signer>> {
+    let Ok(signers) = secrets.try_map(|secret| Ok::<_, Infallible>(secret.signer()));
+    Arc::new(signers)
 }
 
 /// An endpoint that is gone, or that cannot be opened, is left out, and its work waits.
@@ -44,10 +67,10 @@ pub async fn load(
                e.is_active AND a.is_active AND e.deleted_at IS NULL AND a.deleted_at IS NULL AS sendable
         FROM endpoints e CROSS JOIN LATERAL (SELECT * FROM apps WHERE id = e.app_id LIMIT 1) AS a
         WHERE e.id = ANY($1)";
-    let mut targets = HashMap::new();
+    let (mut targets, mut signers) = (HashMap::new(), HashMap::new());
     for row in connection.query(LOAD, &[&ids]).await? {
         let id: EndpointId = row.get("id");
-        match Target::from_row(&row, settings) {
+        match Target::from_row(&row, settings, &mut signers) {
             Ok(target) => drop(targets.insert(id, Arc::new(target))),
             Err(error) => tracing::error!(endpoint_id = %id, error = format!("{error:#}"), "cannot load an endpoint"),
         }
@@ -60,13 +83,16 @@ impl Target {
         self.sendable && self.limits.any()
     }
 
-    fn from_row(row: &Row, settings: &Settings) -> anyhow::Result<Self> {
+    fn from_row(row: &Row, settings: &Settings, of_apps: &mut HashMap<AppId, Signers>) -> anyhow::Result<Self> {
         let (id, app) = (row.get("id"), row.get("app_id"));
         let own: EndpointSecrets = settings.sealer.open(id, row.get("secrets"))?;
-        let of_app: AppSecrets = settings.sealer.open(app, row.get("app_secrets"))?;
-        let schemes: Vec<Scheme> = row.get("signature_schemes");
-        let Ok(secrets) = own.secrets.unwrap_or(of_app.secrets).try_map(|secret| Ok::<_, Infallible>(secret.signer()));
-        let key_pairs = schemes.contains(&Scheme::Jwt).then(|| of_app.key_pairs.try_map(KeyPair::signer));
+        let mut signers = match of_apps.entry(app) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(Signers::of_app(row, settings)?).clone(),
+        };
+        if let (Some(secrets), Some(own)) = (&mut signers.secrets, &own.secrets) {
+            *secrets = ready(own);
+        }
 
         let mut headers = HeaderMap::with_capacity(own.headers.len() + 8);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -86,8 +112,7 @@ impl Target {
             retry_on: row.get("retry_on"),
             body_format: row.get("body_format"),
             limits: Limits::from_row(row),
-            secrets: schemes.contains(&Scheme::Standard).then_some(secrets),
-            key_pairs: key_pairs.transpose()?,
+            signers,
         })
     }
 }

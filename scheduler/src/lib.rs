@@ -10,6 +10,7 @@ mod replay;
 mod retention;
 mod rollup;
 mod sweep;
+mod vacuum;
 
 use std::time::Duration;
 
@@ -28,10 +29,11 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
         tokio::join!(
             every(context, "sweep", Duration::from_secs(2), || sweep.run(context)),
             every(context, "replay", replay::TICK, || replay::advance(context)),
-            every(context, "rollup", Duration::from_secs(3), || rollup::fold(context)),
+            every(context, "rollup", Duration::from_secs(2), || rollup::fold(context)),
             every(context, "retention", retention_pause, || retention::enforce(context)),
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),
+            every(context, "vacuum", Duration::from_millis(500), || vacuum::run(context)),
             every(context, "census", Duration::from_secs(10), || census::take(context)),
         )
     };

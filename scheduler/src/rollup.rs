@@ -1,17 +1,25 @@
 //! Folds the tallies into counts by minute, hour and day, for each endpoint and each whole app. One
 //! scheduler does it at a time, and nobody else writes a rollup.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, Counts, EndpointId, Span, Time};
 use hookhaul_shared::store::{self, Json, TallyKey, Transaction, WHOLE_APP, column};
+use tokio::time::{Instant, sleep};
 
 use crate::chores::Progress;
 
-/// Of tallies in one transaction, which bounds the memory that it takes.
-const MOST_BYTES: i64 = 4 << 20;
-const MOST_TALLIES: i64 = 10_000;
+/// Of tallies in one statement.
+const MOST_BYTES: i64 = 1 << 20;
+const MOST_TALLIES: i64 = 2000;
+/// Of endpoints' minutes in one transaction, which bounds the memory that it takes.
+const MOST_KEYS: usize = 25_000;
+const KEYS_PER_PAGE: usize = 500;
+/// With the time to write, these two keep the rollups less than 10 s behind.
+const LONGEST_TAKING: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 type Key = (AppId, EndpointId, Span, Time);
 
@@ -38,32 +46,42 @@ pub async fn fold(context: &Context) -> anyhow::Result<Progress> {
     if !our_turn.get::<_, bool>(0) {
         return Ok(Progress::Done);
     }
-    let tallies = transaction.query(TAKE, &[&MOST_TALLIES, &MOST_BYTES]).await?;
-    let full = tallies.len() as i64 == MOST_TALLIES
-        || tallies.iter().map(|row| row.get::<_, i64>("bytes")).sum::<i64>() >= MOST_BYTES;
+    let began = Instant::now();
+    let (mut by_minute, mut more) = (BTreeMap::new(), true);
+    while more && by_minute.len() < MOST_KEYS && began.elapsed() < LONGEST_TAKING {
+        more = take_tallies(&transaction, &mut by_minute).await?;
+    }
+    for page in Vec::from_iter(by_minute).chunks(KEYS_PER_PAGE) {
+        add_to_rollups(&transaction, &mut Vec::from_iter(spread(page))).await?;
+    }
+    transaction.commit().await?;
+    if !more {
+        // A fold costs as much as the endpoints it touches, so with many of them it pays to let more add up.
+        sleep((began.elapsed() * 10).min(LONGEST_REST)).await;
+    }
+    Ok(Progress::more_if(more))
+}
 
-    let mut by_minute: HashMap<TallyKey, Counts> = HashMap::new();
-    for tally in tallies {
+/// Returns whether more may be waiting.
+async fn take_tallies(transaction: &Transaction, by_minute: &mut BTreeMap<TallyKey, Counts>) -> anyhow::Result<bool> {
+    let tallies = transaction.query(TAKE, &[&MOST_TALLIES, &MOST_BYTES]).await?;
+    for tally in &tallies {
         for (key, counts) in tally.try_get::<_, Json<Vec<(TallyKey, Counts)>>>("changes")?.0 {
             by_minute.entry(key).or_default().add(&counts);
         }
     }
-    let mut changes: Vec<(Key, Counts)> = spread(by_minute).into_iter().collect();
-    for page in changes.chunks_mut(2000) {
-        add_to_rollups(&transaction, page).await?;
-    }
-    transaction.commit().await?;
-    Ok(Progress::more_if(full))
+    Ok(tallies.len() as i64 == MOST_TALLIES
+        || tallies.iter().map(|row| row.get::<_, i64>("bytes")).sum::<i64>() >= MOST_BYTES)
 }
 
-fn spread(by_minute: HashMap<TallyKey, Counts>) -> BTreeMap<Key, Counts> {
+fn spread(by_minute: &[(TallyKey, Counts)]) -> BTreeMap<Key, Counts> {
     let mut changes: BTreeMap<Key, Counts> = BTreeMap::new();
     for (key, counts) in by_minute {
         for &span in Span::ALL {
             let starts_at = span.floor(key.time());
-            changes.entry((key.app, key.endpoint, span, starts_at)).or_default().add(&counts);
+            changes.entry((key.app, key.endpoint, span, starts_at)).or_default().add(counts);
             if key.endpoint != WHOLE_APP {
-                changes.entry((key.app, WHOLE_APP, span, starts_at)).or_default().add_deliveries(&counts);
+                changes.entry((key.app, WHOLE_APP, span, starts_at)).or_default().add_deliveries(counts);
             }
         }
     }

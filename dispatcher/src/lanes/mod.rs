@@ -32,6 +32,7 @@ const BYTES_IN_FLIGHT: usize = 48 << 20;
 const CLAIMS_AT_ONCE: usize = 2;
 const SLOTS_PER_CLAIM: usize = 1024;
 const STARVED_FOR: Duration = Duration::from_millis(25);
+const CROWD: usize = 500;
 const FORGET_AFTER: Duration = Duration::from_mins(5);
 
 /// Lanes waiting to claim, and the claims under way for them.
@@ -165,7 +166,9 @@ impl Lanes {
         let lane = self.lanes.get(&endpoint)?;
         let (wanted, payload_bytes) = lane.appetite();
         let Some(grant) = self.budget.grant(lane.share(), wanted, payload_bytes) else {
-            self.hold_back(endpoint, State::Starved, STARVED_FOR);
+            // The more lanes wait, the less often each asks, or asking would be all that gets done.
+            let crowd = if lane.share().standing == Standing::Quick { 0 } else { self.alarms.len() / CROWD };
+            self.hold_back(endpoint, State::Starved, STARVED_FOR * (1 + crowd as u32));
             return None;
         };
         self.change(endpoint, |lane| {

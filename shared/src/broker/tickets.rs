@@ -1,12 +1,13 @@
 //! Sends tickets without ever making the caller wait. Tickets for one endpoint merge while they wait
 //! for the broker, so a busy process sends few messages and an outage fills the buffer slowly.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
 use futures_util::future::try_join_all;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -23,8 +24,9 @@ const TICKETS_PER_MESSAGE: usize = 64;
 
 #[derive(Default)]
 struct Waiting {
-    /// The earliest due time for each endpoint and delay.
-    tickets: HashMap<(EndpointId, Option<Duration>), Time>,
+    /// The earliest due time for each endpoint and delay. They keep their order, so that the endpoints of
+    /// one event are claimed together, and its payload is read once.
+    tickets: IndexMap<(EndpointId, Option<Duration>), Time>,
     probes: Vec<ProbeId>,
 }
 

@@ -12,7 +12,7 @@ use crate::model::{AppId, Counts, EndpointId, EventId, Time};
 pub const WHOLE_APP: EndpointId = EndpointId::MIN;
 
 /// Everything about a delivery counts in the minute in which its event was accepted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TallyKey {
     pub app: AppId,
     pub endpoint: EndpointId,
