@@ -22,7 +22,7 @@ const READS = [
   "/deliveries",
   "/deliveries?limit=500",
   "/deliveries?offset=5000",
-  "/deliveries?cursor={delivery}",
+  "/deliveries?cursor={cursor}",
   ...["pending", "delivering", "delivered", "failed", "expired", "permanently_failed"].map(
     (status) => `/deliveries?status=${status}`,
   ),
@@ -96,13 +96,17 @@ async function installWithHistory(size, receiver) {
   assert.equal((await app.get("/stats")).total_deliveries, size);
 
   const midway = daysAgo(DAYS / 2);
-  const [middle] = (await app.get("/deliveries", { until: midway, limit: 1 })).data;
+  const {
+    data: [middle],
+    next_cursor: cursor,
+  } = await app.get("/deliveries", { until: midway, limit: 1 });
   const names = {
     app: app.slug,
     endpoint: endpoints[0].id,
     idle: endpoints[ENDPOINTS].id,
     event: middle.event_id,
     delivery: middle.delivery_id,
+    cursor,
     midway,
     yesterday: daysAgo(1),
   };

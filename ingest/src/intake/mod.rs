@@ -24,7 +24,7 @@ use crate::input::{check_event_name, check_idempotency_key, check_payload, slug_
 use crate::metrics::{METRICS, Source};
 
 /// Of one request, so that no commit grows past what the database does in a moment.
-const MOST_DELIVERIES: usize = 100_000;
+const MOST_DELIVERIES: usize = 250_000;
 
 /// An event that has passed the checks that need no app. Its id is made here, once, so offering it
 /// again after a commit whose answer was lost stores nothing twice.
