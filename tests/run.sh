@@ -9,7 +9,7 @@ Gets whatever is missing, runs the checks and tests, and leaves nothing running.
 runs them all. A PART is one of
 
   rust       cargo fmt, clippy and the unit tests
-  lint       eslint, prettier and shellcheck
+  lint       eslint, prettier, tsc and shellcheck
   licenses   the licences of the crates
   AREA       the end-to-end tests in tests/AREA: ${areas[*]}
   FILE       one of their files, such as delivery/retries.test.js
