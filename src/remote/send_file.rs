@@ -64,7 +64,7 @@ struct Sender<'a> {
 impl Sender<'_> {
     async fn send(&mut self, Numbered { events, lines }: &Numbered) -> anyhow::Result<()> {
         // The next part is the last.
-        let mut parts: Vec<Range<usize>> = Vec::from_iter([0..events.len()]);
+        let mut parts: Vec<Range<usize>> = std::iter::once(0..events.len()).collect();
         while let Some(part @ Range { start, end }) = parts.pop() {
             let uncertain =
                 || format!("lines {} to {} may or may not have been accepted", lines[start], lines[end - 1]);
