@@ -23,9 +23,11 @@ test("retries that wait under the old RETRY_DELAYS are not stranded by new ones"
   await hookhaul.startAgain(scheduler, changed);
   await load.flowing();
 
-  // Then a dispatcher asks for a delay that no scheduler has been told of.
+  // Then a dispatcher asks for a delay that no scheduler has been told of, and whose queue is gone.
   await dispatcher.stop();
   await hookhaul.startAgain(dispatcher, { RETRY_DELAYS: "2s" });
+  const { broker } = hookhaul;
+  await broker.withChannel((channel) => channel.deleteQueue(`${broker.prefix}.delay.2s`));
   await eventually(async () => (await hookhaul.broker.queue("delay.2s")).messageCount > 0);
   retries.endpoint.answer = 200;
 
