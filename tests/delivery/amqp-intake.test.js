@@ -48,7 +48,7 @@ const REFUSALS = [
   ["that is not UTF-8", { body: Buffer.from('"caf\xe9"', "latin1") }, /UTF-8/],
   ["that is too large", { body: JSON.stringify("x".repeat(999)) }, /1000|MAX_PAYLOAD_BYTES/],
   ["that is too deep", { body: "[".repeat(101) + "]".repeat(101) }, /100/],
-  ["whose key was used for other content", { messageId: "first" }, /key|message_id/],
+  ["whose key was used for other content", { messageId: "used" }, /key|message_id/],
   ["serialised by Java", { body: Buffer.from("aced00057400026869", "hex") }, /Java.*JSON/is],
   ["that is a Celery task", CELERY, /Celery.*publish/is],
 ];
@@ -56,6 +56,8 @@ const REFUSALS = [
 for (const [what, fault, cause] of REFUSALS) {
   test(`a message ${what} is set aside whole, and its neighbours are delivered`, async () => {
     const { app, receiver } = await subscriber(api);
+    // Before the rest, since messages have no order.
+    await app.trigger("earlier", { id: "earlier" }, "used");
     const good = (id) => ({ routingKey: `${app.slug}.paid`, body: { id }, messageId: id });
     const bad = {
       routingKey: `${app.slug}.${fault.event ?? "paid"}`,
@@ -70,7 +72,7 @@ for (const [what, fault, cause] of REFUSALS) {
     assert.match(properties.headers["x-hookhaul-error"], cause);
     assert.deepEqual(content, Buffer.from(bad.body));
     assert.deepEqual([properties.messageId, properties.headers.origin], [bad.messageId, "billing"]);
-    const arrived = (await receiver.received(2)).map(({ json }) => json.data.id);
-    assert.deepEqual(arrived.sort(), ["first", "last"]);
+    const arrived = (await receiver.received(3)).map(({ json }) => json.data.id);
+    assert.deepEqual(arrived.sort(), ["earlier", "first", "last"]);
   });
 }
