@@ -22,8 +22,6 @@ const { certFile, keyFile } = await authority.issue("127.0.0.1");
 const SITUATIONS = {
   one: { args: ONE },
   ten: { args: TEN },
-  "one-standard": { args: `${ONE} --schemes standard` },
-  "ten-standard": { args: `${TEN} --schemes standard` },
   amqp: { args: `${ONE} --via amqp` },
   "ten-times-the-events": { args: "--events 100000 --endpoints 10" },
   "thousand-apps": { args: `${TEN} --apps 1000` },
@@ -89,9 +87,12 @@ async function runOnce({ args, prepare, settings, roles = ["all"] }) {
 }
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SITUATIONS);
-for (const name of names) {
-  const runs = [];
-  while (runs.length < RUNS) runs.push(await runOnce(SITUATIONS[name]));
+const results = Object.fromEntries(names.map((name) => [name, []]));
+// In rounds, so that a machine whose speed drifts favours no situation.
+for (let round = 0; round < RUNS; round += 1) {
+  for (const name of names) results[name].push(await runOnce(SITUATIONS[name]));
+}
+for (const [name, runs] of Object.entries(results)) {
   const { rate, memory } = runs.sort((a, b) => a.rate - b.rate)[Math.floor(RUNS / 2)];
   const each = (figure) => runs.map((run) => run[figure]).join(", ");
   console.log(

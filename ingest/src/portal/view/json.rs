@@ -6,6 +6,7 @@ use super::parts::code_block;
 
 /// Indenting and marking up multiply the size, so a longer text is shown as it is.
 const MOST_INDENTED_BYTES: usize = 32 << 10;
+const DEEPEST_INDENT: usize = 12;
 
 /// `json` is valid.
 pub fn json(json: &str) -> Markup {
@@ -39,7 +40,7 @@ fn laid_out(json: &str) -> Vec<(String, &str, bool)> {
         depth = depth + usize::from(opened) - usize::from(closes);
         let space = match previous {
             _ if opened && closes => String::new(),
-            _ if opened || closes || previous == "," => format!("\n{}", "  ".repeat(depth)),
+            _ if opened || closes || previous == "," => format!("\n{}", "  ".repeat(depth.min(DEEPEST_INDENT))),
             ":" => " ".to_owned(),
             _ => String::new(),
         };
