@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -24,7 +24,8 @@ export function postgresProgram(name) {
   const root = "/usr/lib/postgresql";
   const versions = existsSync(root) ? readdirSync(root).sort((a, b) => b - a) : [];
   const debian = versions.map((version) => join(root, version, "bin"));
-  return join(dirname(findProgram("initdb", [...PATH, ...debian])), name);
+  // What is on PATH may be a link to the installation, with no link to the others beside it.
+  return join(dirname(realpathSync(findProgram("initdb", [...PATH, ...debian]))), name);
 }
 
 export function rabbitmqProgram(name) {
