@@ -62,6 +62,8 @@ pub struct Settings {
     pub require_https: bool,
     pub extra_ca_file: Option<PathBuf>,
     pub proxy_url: Option<Url>,
+    /// Hosts, domains and networks that are reached without the proxy, as curl's `NO_PROXY` lists them.
+    pub no_proxy: Vec<String>,
     pub jwt_header: HeaderName,
     pub jwt_issuer: String,
     pub jwt_audience: String,
@@ -128,6 +130,7 @@ impl Settings {
         let require_https = reader.or("REQUIRE_HTTPS", "false", values::boolean);
         let extra_ca_file = reader.optional("EXTRA_CA_FILE", values::ca_file);
         let proxy_url = reader.optional("PROXY_URL", values::proxy_url);
+        let no_proxy = reader.optional("NO_PROXY", list(parsed));
         let jwt_header = reader.or("JWT_HEADER", DEFAULT_JWT_HEADER, values::header_name);
         let jwt_issuer = reader.or("JWT_ISSUER", DEFAULT_JWT_ISSUER, parsed);
         let jwt_audience = reader.or("JWT_AUDIENCE", DEFAULT_JWT_AUDIENCE, parsed);
@@ -160,6 +163,7 @@ impl Settings {
                 require_https: require_https?,
                 extra_ca_file,
                 proxy_url,
+                no_proxy: no_proxy.unwrap_or_default(),
                 jwt_header: jwt_header?,
                 jwt_issuer: jwt_issuer?,
                 jwt_audience: jwt_audience?,
