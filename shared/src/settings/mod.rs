@@ -64,6 +64,8 @@ pub struct Settings {
     pub proxy_url: Option<Url>,
     /// Hosts, domains and networks that are reached without the proxy, as curl's `NO_PROXY` lists them.
     pub no_proxy: Vec<String>,
+    /// Empty for the system's.
+    pub name_servers: Vec<SocketAddr>,
     pub jwt_header: HeaderName,
     pub jwt_issuer: String,
     pub jwt_audience: String,
@@ -131,6 +133,7 @@ impl Settings {
         let extra_ca_file = reader.optional("EXTRA_CA_FILE", values::ca_file);
         let proxy_url = reader.optional("PROXY_URL", values::proxy_url);
         let no_proxy = reader.optional("NO_PROXY", list(parsed));
+        let name_servers = reader.optional("NAME_SERVERS", list(values::name_server));
         let jwt_header = reader.or("JWT_HEADER", DEFAULT_JWT_HEADER, values::header_name);
         let jwt_issuer = reader.or("JWT_ISSUER", DEFAULT_JWT_ISSUER, parsed);
         let jwt_audience = reader.or("JWT_AUDIENCE", DEFAULT_JWT_AUDIENCE, parsed);
@@ -164,6 +167,7 @@ impl Settings {
                 extra_ca_file,
                 proxy_url,
                 no_proxy: no_proxy.unwrap_or_default(),
+                name_servers: name_servers.unwrap_or_default(),
                 jwt_header: jwt_header?,
                 jwt_issuer: jwt_issuer?,
                 jwt_audience: jwt_audience?,

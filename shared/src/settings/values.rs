@@ -68,6 +68,11 @@ pub fn address(text: &str) -> Parsed<SocketAddr> {
     first.ok_or_else(|| format!("expected an address and a port, such as 0.0.0.0:8080, not `{text}`"))
 }
 
+pub fn name_server(text: &str) -> Parsed<SocketAddr> {
+    let address = text.parse().or_else(|_| text.parse().map(|ip| SocketAddr::new(ip, 53)));
+    address.map_err(|_| format!("expected an address such as 10.0.0.2 or 10.0.0.2:5353, not `{text}`"))
+}
+
 pub fn network(text: &str) -> Parsed<IpNet> {
     let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     network.map_err(|_| format!("expected a CIDR range such as 10.0.0.0/8, not `{text}`"))
