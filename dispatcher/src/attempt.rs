@@ -5,58 +5,62 @@ use std::sync::Arc;
 
 use hookhaul_shared::model::Ending;
 use hookhaul_shared::retry::{RetryPolicy, Step};
+use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::transitions::{Delivery, Next, Settlement};
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, timeout};
 
-use crate::Dispatcher;
 use crate::claiming::Job;
-use crate::lanes::{Flight, Pace, SLOW};
 use crate::metrics::METRICS;
 use crate::recorder::Outcome;
-use crate::sender::{Occasion, Sent, Webhook};
+use crate::sending::{Purpose, Sender, Sent, Webhook};
+use crate::slots::{Feedback, LaneSlot, SLOW};
 use crate::target::Target;
 
-pub async fn run(dispatcher: Arc<Dispatcher>, target: Arc<Target>, job: Job, mut flight: Flight) {
-    let Job { mut delivery, lease, webhook, start_by } = job;
-    let settlement = match webhook {
-        None => Some(Settlement { delivery, attempt: None, next: Next::End(Ending::event_erased()) }),
-        Some(_) if Instant::now() > start_by => {
-            flight.pace = Pace::Late;
-            None
-        }
-        Some(webhook) => {
-            let sent = send(&dispatcher, &target, &webhook, &delivery, &mut flight).await;
-            delivery.attempt_number += 1;
-            delivery.attempts_spent += 1;
-            let next = decide(&dispatcher, &target, &delivery, &sent);
-            Some(Settlement { delivery, attempt: Some(sent.attempt), next })
-        }
-    };
-    let _ = dispatcher.outcomes.send(Outcome { lease, settlement, _slot: flight.land() });
+pub struct Attempter {
+    pub settings: Arc<Settings>,
+    pub sender: Arc<Sender>,
+    pub outcomes: UnboundedSender<Outcome>,
 }
 
-async fn send(
-    dispatcher: &Dispatcher,
-    target: &Target,
-    webhook: &Webhook,
-    delivery: &Delivery,
-    flight: &mut Flight,
-) -> Sent {
-    let mut sending = pin!(dispatcher.sender.send(target, webhook, Occasion::Delivery(delivery.id), target.timeout));
-    let sent = match timeout(SLOW, &mut sending).await {
-        Ok(sent) => sent,
-        Err(_) => {
-            flight.lag();
-            sending.await
-        }
-    };
-    flight.pace = Pace::of(sent.verdict, sent.took >= target.timeout);
-    METRICS.attempt_duration.observe(sent.took.as_secs_f64());
-    sent
+impl Attempter {
+    pub async fn run(self: Arc<Self>, target: Arc<Target>, job: Job, mut slot: LaneSlot) {
+        let Job { mut delivery, lease, webhook, start_by } = job;
+        let settlement = match webhook {
+            None => Some(Settlement { delivery, attempt: None, next: Next::End(Ending::event_erased()) }),
+            Some(_) if Instant::now() > start_by => {
+                slot.feedback = Feedback::Late;
+                None
+            }
+            Some(webhook) => {
+                let sent = self.send(&target, &webhook, &delivery, &mut slot).await;
+                delivery.attempt_number += 1;
+                delivery.attempts_spent += 1;
+                let next = decide(&self.settings, &target, &delivery, &sent);
+                Some(Settlement { delivery, attempt: Some(sent.attempt), next })
+            }
+        };
+        let _ = self.outcomes.send(Outcome { lease, settlement, _slot: slot.finish() });
+    }
+
+    async fn send(&self, target: &Target, webhook: &Webhook, delivery: &Delivery, slot: &mut LaneSlot) -> Sent {
+        let mut sending =
+            pin!(self.sender.send(&target.stages, webhook, Purpose::Delivery(delivery.id), target.timeout));
+        let sent = match timeout(SLOW, &mut sending).await {
+            Ok(sent) => sent,
+            Err(_) => {
+                slot.report_lagging();
+                sending.await
+            }
+        };
+        slot.feedback = Feedback::of(sent.verdict, sent.took >= target.timeout);
+        METRICS.attempt_duration.observe(sent.took.as_secs_f64());
+        sent
+    }
 }
 
-fn decide(dispatcher: &Dispatcher, target: &Target, delivery: &Delivery, sent: &Sent) -> Next {
-    let delays = &dispatcher.context.settings.retry_delays;
+fn decide(settings: &Settings, target: &Target, delivery: &Delivery, sent: &Sent) -> Next {
+    let delays = &settings.retry_delays;
     let policy = RetryPolicy { delays, retry_on: target.retry_on, max_attempts: target.max_attempts };
     let reason =
         || sent.failure.map_or_else(|| format!("HTTP {}", sent.attempt.http_status.unwrap_or_default()), str::to_owned);

@@ -1,22 +1,18 @@
 //! Takes tickets off the broker. A ticket only prompts a claim, so it is acknowledged at once.
 
-use std::sync::Arc;
-
 use anyhow::Context as _;
 use futures_util::StreamExt;
 use hookhaul_shared::broker::{Link, Message, Purpose, Ticket};
+use hookhaul_shared::context::Context;
 use lapin::options::BasicAckOptions;
 use tokio::sync::mpsc;
 
-use crate::Dispatcher;
 use crate::probe::Probes;
 
 /// Few, because a frozen dispatcher keeps them until the broker gives up on it.
 const PREFETCH: u16 = 64;
 
-pub async fn consume(dispatcher: &Arc<Dispatcher>, lanes: mpsc::Sender<Vec<Ticket>>) {
-    let context = &dispatcher.context;
-    let probes = Probes::new(dispatcher.clone());
+pub async fn consume(context: &Context, probes: Probes, lanes: mpsc::Sender<Vec<Ticket>>) {
     let session = async |link: Link| {
         let consumer = link.consume(&context.broker.topology.deliveries, PREFETCH).await?;
         let mut batches = consumer.ready_chunks(PREFETCH.into());

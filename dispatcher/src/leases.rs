@@ -6,12 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::context::Context;
 use hookhaul_shared::store;
 use hookhaul_shared::store::transitions::{self, LEASE, Lease};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
-
-use crate::Dispatcher;
 
 /// Several renewals in a row can fail before a lease lapses.
 const RENEW_EVERY: Duration = Duration::from_secs(LEASE.as_secs() / 5);
@@ -48,15 +47,14 @@ impl Drop for HeldLease {
     }
 }
 
-pub async fn keep_alive(dispatcher: Arc<Dispatcher>) {
+pub async fn keep_alive(context: Context, held: Leases) {
     loop {
         sleep(RENEW_EVERY).await;
-        let (leases, _) = dispatcher.leases.held_for(RENEW_EVERY / 2);
+        let (leases, _) = held.held_for(RENEW_EVERY / 2);
         if leases.is_empty() {
             continue;
         }
-        let renewal =
-            async { transitions::renew(&dispatcher.context.database.express_connection().await?, &leases).await };
+        let renewal = async { transitions::renew(&context.database.express_connection().await?, &leases).await };
         if let Err(error) = renewal.await {
             tracing::warn!(%error, "cannot renew leases");
         }
@@ -64,10 +62,10 @@ pub async fn keep_alive(dispatcher: Arc<Dispatcher>) {
 }
 
 /// For when the time to drain is up.
-pub async fn give_all_back(dispatcher: &Dispatcher) -> store::Result<()> {
-    let (leases, tickets) = dispatcher.leases.held_for(Duration::ZERO);
+pub async fn give_all_back(context: &Context, held: &Leases) -> store::Result<()> {
+    let (leases, tickets) = held.held_for(Duration::ZERO);
     tracing::warn!(deliveries = leases.len(), "HOOKHAUL_SHUTDOWN_GRACE is over; giving back what is in flight");
-    transitions::release(&dispatcher.context.database.express_connection().await?, &leases).await?;
-    dispatcher.context.tickets.send(tickets);
+    transitions::release(&context.database.express_connection().await?, &leases).await?;
+    context.tickets.send(tickets);
     Ok(())
 }

@@ -5,6 +5,9 @@
 //!                    ▲                                   │                   │
 //!                    └───────────── free slots ──────────┴───────────────────┘
 //! ```
+//!
+//! Each module imports only those before it in this order: `metrics`, `sinks`, `sending`, `target`, `slots`,
+//! `leases`, `claiming`, `health`, `recorder`, `attempt`, `lanes`, `probe`, `inbox`.
 
 mod attempt;
 mod claiming;
@@ -13,68 +16,69 @@ mod inbox;
 mod lanes;
 mod leases;
 mod metrics;
-mod outbound;
 mod probe;
 mod recorder;
-mod sender;
+mod sending;
+mod sinks;
+mod slots;
 mod target;
 
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
+use anyhow::{Context as _, anyhow};
+use futures_util::FutureExt;
 use hookhaul_shared::context::Context;
-use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::attempt::Attempter;
+use crate::claiming::Claimer;
 use crate::lanes::Lanes;
 use crate::leases::Leases;
-use crate::recorder::Outcome;
-use crate::sender::Sender;
+use crate::probe::Probes;
+use crate::sending::Sender;
 
-/// What the dispatcher's tasks share.
-struct Dispatcher {
-    context: Context,
-    sender: Sender,
-    leases: Leases,
-    outcomes: mpsc::UnboundedSender<Outcome>,
-    /// What the last claim under a limit took, which the next must leave time for.
-    limited_claim_time: Mutex<Duration>,
-}
-
-/// Runs until it is told to stop and what was in flight is recorded.
+/// Runs until it is told to stop and what was in flight is recorded, or until a part of it fails.
 pub async fn run(context: Context) -> anyhow::Result<()> {
     let slots = slots_within_file_limit(context.settings.dispatch_slots)?;
     metrics::METRICS.slots.set(slots as i64);
     // Bounded by the slots, since an outcome keeps its slot until it is recorded.
     let (outcomes, to_record) = mpsc::unbounded_channel();
-    let sender = Sender::new(context.settings.clone(), slots)?;
-    let dispatcher = Arc::new(Dispatcher {
-        context: context.clone(),
-        sender,
-        leases: Leases::default(),
-        outcomes,
-        limited_claim_time: Mutex::default(),
-    });
-
     let (tickets, to_serve) = mpsc::channel(16);
-    let _helpers = [
-        tokio::spawn(recorder::record(dispatcher.clone(), to_record)),
-        tokio::spawn(leases::keep_alive(dispatcher.clone())),
-        tokio::spawn(dispatcher.sender.client.close_idle_connections()),
-    ]
-    .map(AbortOnDropHandle::new);
-    let lanes = AbortOnDropHandle::new(tokio::spawn(Lanes::new(dispatcher.clone(), slots).run(to_serve)));
+    let sender = Arc::new(Sender::new(context.settings.clone(), slots)?);
+    let leases = Leases::default();
 
-    let drained = async { tokio::join!(inbox::consume(&dispatcher, tickets), lanes).1 };
+    let claimer = Claimer::new(context.clone(), leases.clone());
+    // `outcomes` itself stays here, so that the recorder outlives the lanes.
+    let attempter =
+        Attempter { settings: context.settings.clone(), sender: sender.clone(), outcomes: outcomes.clone() };
+    let mut lanes =
+        AbortOnDropHandle::new(tokio::spawn(Lanes::new(context.clone(), claimer, attempter, slots).run(to_serve)));
+    let inbox = inbox::consume(&context, Probes::new(context.clone(), sender.clone()), tickets);
+
+    let drained = async { tokio::try_join!(inbox.map(Ok), async { (&mut lanes).await? }) };
     let out_of_time = async {
         context.stop.cancelled().await;
         sleep(context.settings.shutdown_grace).await;
     };
+    // Kept past the `select!`, to record what is answered while the rest is given back.
+    let mut recording = pin!(vital("the recorder", recorder::record(context.clone(), to_record)));
     tokio::select! {
-        drained = drained => drained?,
-        () = out_of_time => Ok(leases::give_all_back(&dispatcher).await?),
+        drained = drained => drained.map(drop).context("the lanes failed"),
+        error = &mut recording => Err(error),
+        error = vital("the renewal of leases", leases::keep_alive(context.clone(), leases.clone())) => Err(error),
+        error = vital("the closing of idle connections", sender.close_idle_connections()) => Err(error),
+        () = out_of_time => Ok(leases::give_all_back(&context, &leases).await?),
+    }
+}
+
+/// Runs a task that should never end. Without it the process would look healthy and do nothing.
+async fn vital(name: &str, task: impl Future<Output = ()> + Send + 'static) -> anyhow::Error {
+    match AbortOnDropHandle::new(tokio::spawn(task)).await {
+        Ok(()) => anyhow!("{name} ended"),
+        Err(panic) => anyhow!(panic).context(format!("{name} failed")),
     }
 }
 
@@ -92,4 +96,15 @@ fn slots_within_file_limit(wanted: usize) -> anyhow::Result<usize> {
         tracing::warn!("{shortfall}; using {possible} slots");
     }
     Ok(wanted.min(possible))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_vital_task_that_ends_or_panics_is_an_error() {
+        assert_eq!(vital("it", async {}).await.to_string(), "it ended");
+        assert_eq!(vital("it", async { panic!("on purpose") }).await.to_string(), "it failed");
+    }
 }

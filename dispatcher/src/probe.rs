@@ -4,34 +4,36 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use hookhaul_shared::context::Context;
 use hookhaul_shared::model::ProbeId;
 use hookhaul_shared::store::Json;
 use tokio_util::task::TaskTracker;
 
-use crate::sender::{Occasion, Webhook};
-use crate::{Dispatcher, target};
+use crate::sending::{Purpose, Sender, Webhook};
+use crate::target;
 
 const MOST_AT_ONCE: usize = 64;
 /// The caller waits 20 s.
 const LONGEST: Duration = Duration::from_secs(18);
 
 pub struct Probes {
-    dispatcher: Arc<Dispatcher>,
+    context: Context,
+    sender: Arc<Sender>,
     running: TaskTracker,
 }
 
 impl Probes {
-    pub fn new(dispatcher: Arc<Dispatcher>) -> Self {
-        Self { dispatcher, running: TaskTracker::new() }
+    pub fn new(context: Context, sender: Arc<Sender>) -> Self {
+        Self { context, sender, running: TaskTracker::new() }
     }
 
     pub fn start(&self, id: ProbeId) {
         if self.running.len() >= MOST_AT_ONCE {
             return;
         }
-        let dispatcher = self.dispatcher.clone();
+        let (context, sender) = (self.context.clone(), self.sender.clone());
         self.running.spawn(async move {
-            if let Err(error) = run(&dispatcher, id).await {
+            if let Err(error) = run(&context, &sender, id).await {
                 tracing::warn!(error = format!("{error:#}"), "cannot test an endpoint");
             }
         });
@@ -43,11 +45,10 @@ impl Probes {
     }
 }
 
-async fn run(dispatcher: &Dispatcher, id: ProbeId) -> anyhow::Result<()> {
+async fn run(context: &Context, sender: &Sender, id: ProbeId) -> anyhow::Result<()> {
     const TAKE: &str =
         "UPDATE probes SET taken = true WHERE id = $1 AND NOT taken RETURNING endpoint_id, event_name, payload";
     const ANSWER: &str = "UPDATE probes SET attempt = $2 WHERE id = $1";
-    let context = &dispatcher.context;
     let connection = context.database.connection().await?;
     let Some(probe) = connection.query_opt(TAKE, &[&id]).await? else { return Ok(()) };
     let targets = target::load(&connection, &context.settings, &[probe.get("endpoint_id")]).await?;
@@ -55,7 +56,7 @@ async fn run(dispatcher: &Dispatcher, id: ProbeId) -> anyhow::Result<()> {
 
     let target = targets.into_values().next().context("the endpoint is gone")?;
     let webhook = Webhook::new(id.to_string(), probe.get("event_name"), id.time(), probe.get("payload"));
-    let sent = dispatcher.sender.send(&target, &webhook, Occasion::Test, target.timeout.min(LONGEST)).await;
+    let sent = sender.send(&target.stages, &webhook, Purpose::Test, target.timeout.min(LONGEST)).await;
     context.database.connection().await?.execute(ANSWER, &[&id, &Json(sent.attempt)]).await?;
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Writes outcomes, as many in one transaction as are waiting.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::try_join;
@@ -11,10 +10,10 @@ use hookhaul_shared::store::{self, column};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::lanes::Slot;
+use crate::health;
 use crate::leases::HeldLease;
 use crate::metrics::METRICS;
-use crate::{Dispatcher, health};
+use crate::slots::Slot;
 
 const MOST_AT_ONCE: usize = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -26,13 +25,12 @@ pub struct Outcome {
     pub _slot: Option<Slot>,
 }
 
-pub async fn record(dispatcher: Arc<Dispatcher>, mut outcomes: mpsc::UnboundedReceiver<Outcome>) {
-    let context = &dispatcher.context;
+pub async fn record(context: Context, mut outcomes: mpsc::UnboundedReceiver<Outcome>) {
     let mut batch = Vec::new();
     while outcomes.recv_many(&mut batch, MOST_AT_ONCE).await > 0 {
-        if write_patiently(context, &batch).await.is_err() {
+        if write_patiently(&context, &batch).await.is_err() {
             for outcome in batch.chunks(1) {
-                if let Err(error) = write_patiently(context, outcome).await {
+                if let Err(error) = write_patiently(&context, outcome).await {
                     tracing::error!(delivery_id = %outcome[0].lease.lease.delivery, %error, "cannot record an attempt");
                 }
             }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use hookhaul_shared::model::{DeliveryId, Time};
 use hookhaul_shared::store::transitions::{self, Ask};
-use hookhaul_shared::store::{self, Json, column};
+use hookhaul_shared::store::{self, Database, Json, column};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::turn::{FRESH_FOR, Turn, distribute};
 use super::window::Window;
-use super::{FRESH_FOR, Turn, deal};
-use crate::Dispatcher;
+use crate::leases::Leases;
 
 /// So that a limit that has been raised is soon noticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -33,16 +34,21 @@ const READ: &str = "
 
 const WRITE: &str = "UPDATE limit_ledgers SET in_flight = $2, recent_starts = $3 WHERE endpoint_id = $1";
 
-pub async fn claim(dispatcher: &Dispatcher, turn: &mut Turn) -> store::Result<()> {
+pub async fn claim(
+    database: &Database,
+    leases: &Leases,
+    last_claim_time: &Mutex<Duration>,
+    turn: &mut Turn,
+) -> store::Result<()> {
     let (Some(ask), Some(limits)) = (turn.ask(), turn.target.as_ref().map(|target| target.limits)) else {
         return Ok(());
     };
-    let transaction = dispatcher.context.database.transaction().await?;
+    let transaction = database.transaction().await?;
     transaction.execute(LOCK, &[&ask.endpoint]).await?;
     let asked_at = Instant::now();
     let ledger = transaction.query_one(READ, &[&ask.endpoint, &limits.ordered]).await?;
     let mut in_flight: Vec<DeliveryId> = ledger.get("in_flight");
-    let claim_time = *dispatcher.limited_claim_time.lock();
+    let claim_time = *last_claim_time.lock();
     let mut window = limits
         .rate
         .map(|rate| Window::new(rate, ledger.get::<_, Json<_>>("recent_starts").0, ledger.get("now"), claim_time));
@@ -65,12 +71,12 @@ pub async fn claim(dispatcher: &Dispatcher, turn: &mut Turn) -> store::Result<()
         let starts = window.as_ref().map(Window::starts).unwrap_or_default();
         transaction.execute(WRITE, &[&ask.endpoint, &in_flight, &Json(starts)]).await?;
         transaction.commit().await?;
-        *dispatcher.limited_claim_time.lock() = asked_at.elapsed();
+        *last_claim_time.lock() = asked_at.elapsed();
     }
 
     let start_by = asked_at + window.as_ref().map_or(FRESH_FOR, |window| window.time_to_start().min(FRESH_FOR));
     let cursor = turn.due_from;
-    deal(dispatcher, claim, vec![&mut *turn], start_by);
+    distribute(leases, claim, vec![&mut *turn], start_by);
     // A lane held back by concurrency needs no timer: whoever finishes an attempt claims next.
     if let Some(wait) = window.and_then(|window| window.wait_for_room()).filter(|_| turn.target.is_some()) {
         turn.due_from = turn.jobs.last().map(|job| job.lease.ticket.due_at).or(cursor);

@@ -1,134 +1,74 @@
 //! Turns the lanes' grants into leased deliveries.
 
 mod limited;
+mod turn;
 mod window;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookhaul_shared::broker::Ticket;
-use hookhaul_shared::model::{EndpointId, Time};
+use hookhaul_shared::context::Context;
+use hookhaul_shared::model::EndpointId;
 use hookhaul_shared::store;
-use hookhaul_shared::store::transitions::{self, Ask, Claim, Claimed, Delivery};
+use hookhaul_shared::store::transitions::{self, Ask};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::Dispatcher;
-use crate::lanes::Load;
-use crate::leases::HeldLease;
-use crate::sender::Webhook;
-use crate::target::{self, Target};
+use self::turn::{FRESH_FOR, distribute};
+pub use self::turn::{Job, Turn};
+use crate::leases::Leases;
+use crate::target;
 
-/// An attempt must see every edit older than this, so a claim that is older goes back unsent.
-const FRESH_FOR: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(500);
 
-/// A lane's turn to claim: what it may take, and afterwards what it got.
-pub struct Turn {
-    pub endpoint: EndpointId,
-    /// None until it is loaded, and again once it is stale.
-    pub target: Option<Arc<Target>>,
-    pub grant: Load,
-    /// Where the next claim should start. None once nothing more can be claimed.
-    pub due_from: Option<Time>,
-    pub jobs: Vec<Job>,
-    /// The size of a payload that the grant was too small for.
-    pub too_big: Option<usize>,
-    pub pause: Option<Duration>,
+pub struct Claimer {
+    context: Context,
+    leases: Leases,
+    /// What the last claim under a limit took, which the next must leave time for.
+    limited_claim_time: Mutex<Duration>,
 }
 
-pub struct Job {
-    pub delivery: Delivery,
-    pub lease: HeldLease,
-    /// None if the event has been erased.
-    pub webhook: Option<Arc<Webhook>>,
-    pub start_by: Instant,
-}
-
-impl Turn {
-    pub fn new(endpoint: EndpointId, target: Option<Arc<Target>>, grant: Load, due_from: Time) -> Self {
-        Self { endpoint, target, grant, due_from: Some(due_from), jobs: Vec::new(), too_big: None, pause: None }
+impl Claimer {
+    pub fn new(context: Context, leases: Leases) -> Self {
+        Self { context, leases, limited_claim_time: Mutex::default() }
     }
 
-    /// A target that is not sendable asks for nothing, but still learns if it has changed.
-    fn ask(&self) -> Option<Ask> {
-        let target = self.target.as_ref()?;
-        Some(Ask {
-            endpoint: target.id,
-            app: target.app,
-            config_version: target.config_version,
-            due_from: self.due_from?,
-            slots: if target.sendable { self.grant.slots as i32 } else { 0 },
-            bytes: self.grant.bytes as i64,
-        })
-    }
-
-    fn is_limited(&self) -> bool {
-        self.target.as_ref().is_some_and(|target| target.has_limits_to_keep())
-    }
-}
-
-/// Either any number of turns without limits, or one with.
-pub async fn take_turns(dispatcher: Arc<Dispatcher>, mut turns: Vec<Turn>) -> Vec<Turn> {
-    let claimed = match turns.as_mut_slice() {
-        [turn] if turn.is_limited() => limited::claim(&dispatcher, turn).await,
-        turns => claim_together(&dispatcher, turns).await,
-    };
-    if let Err(error) = claimed {
-        if dispatcher.context.database.is_up() {
-            tracing::warn!(%error, "cannot claim work");
+    /// Either any number of turns without limits, or one with.
+    pub async fn take_turns(self: Arc<Self>, mut turns: Vec<Turn>) -> Vec<Turn> {
+        let claimed = match turns.as_mut_slice() {
+            [turn] if turn.is_limited() => {
+                limited::claim(&self.context.database, &self.leases, &self.limited_claim_time, turn).await
+            }
+            turns => self.claim_together(turns).await,
+        };
+        if let Err(error) = claimed {
+            if self.context.database.is_up() {
+                tracing::warn!(%error, "cannot claim work");
+            }
+            turns.iter_mut().for_each(|turn| turn.pause = Some(PAUSE_AFTER_ERROR));
         }
-        turns.iter_mut().for_each(|turn| turn.pause = Some(PAUSE_AFTER_ERROR));
+        turns
     }
-    turns
-}
 
-async fn claim_together(dispatcher: &Dispatcher, turns: &mut [Turn]) -> store::Result<()> {
-    let connection = dispatcher.context.database.connection().await?;
-    let unknown: Vec<EndpointId> =
-        turns.iter().filter(|turn| turn.target.is_none()).map(|turn| turn.endpoint).collect();
-    if !unknown.is_empty() {
-        let mut loaded = target::load(&connection, &dispatcher.context.settings, &unknown).await?;
-        for turn in turns.iter_mut().filter(|turn| turn.target.is_none()) {
-            turn.target = loaded.remove(&turn.endpoint);
-            turn.due_from = turn.due_from.filter(|_| turn.target.is_some());
+    async fn claim_together(&self, turns: &mut [Turn]) -> store::Result<()> {
+        let connection = self.context.database.connection().await?;
+        let unknown: Vec<EndpointId> =
+            turns.iter().filter(|turn| turn.target.is_none()).map(|turn| turn.endpoint).collect();
+        if !unknown.is_empty() {
+            let mut loaded = target::load(&connection, &self.context.settings, &unknown).await?;
+            for turn in turns.iter_mut().filter(|turn| turn.target.is_none()) {
+                turn.target = loaded.remove(&turn.endpoint);
+                turn.due_from = turn.due_from.filter(|_| turn.target.is_some());
+            }
         }
-    }
 
-    // One that turns out to have limits comes again, alone.
-    let turns: Vec<&mut Turn> = turns.iter_mut().filter(|turn| !turn.is_limited()).collect();
-    let asks: Vec<Ask> = turns.iter().filter_map(|turn| turn.ask()).collect();
-    let start_by = Instant::now() + FRESH_FOR;
-    let claim = transitions::claim(&connection, &asks, false).await?;
-    drop(connection);
-    deal(dispatcher, claim, turns, start_by);
-    Ok(())
-}
-
-/// Hands each turn its part of a claim, and moves its cursor.
-fn deal(dispatcher: &Dispatcher, claim: Claim, turns: Vec<&mut Turn>, start_by: Instant) {
-    let Claim { mut claimed, mut payloads, stale, too_big } = claim;
-    let mut turns: HashMap<EndpointId, &mut Turn> = turns.into_iter().map(|turn| (turn.endpoint, turn)).collect();
-    let mut webhooks = HashMap::new();
-    let now = Instant::now();
-    claimed.sort_unstable_by_key(|claimed| (claimed.due_at, claimed.delivery.id));
-    for Claimed { delivery, lease, due_at } in claimed {
-        let Some(turn) = turns.get_mut(&delivery.endpoint) else { continue };
-        let event = delivery.id.event();
-        let webhook = webhooks.entry(event).or_insert_with(|| {
-            let payload = payloads.remove(&event)?;
-            Some(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload)))
-        });
-        let lease = dispatcher.leases.hold(lease, Ticket { endpoint: delivery.endpoint, due_at }, now);
-        turn.due_from = Some(due_at);
-        turn.jobs.push(Job { delivery, lease, webhook: webhook.clone(), start_by });
-    }
-    for (endpoint, turn) in turns {
-        turn.too_big = too_big.get(&endpoint).map(|bytes| *bytes as usize);
-        if stale.contains(&endpoint) {
-            turn.target = None;
-        } else if turn.jobs.len() < turn.grant.slots && turn.too_big.is_none() {
-            turn.due_from = None;
-        }
+        // One that turns out to have limits comes again, alone.
+        let turns: Vec<&mut Turn> = turns.iter_mut().filter(|turn| !turn.is_limited()).collect();
+        let asks: Vec<Ask> = turns.iter().filter_map(|turn| turn.ask()).collect();
+        let start_by = Instant::now() + FRESH_FOR;
+        let claim = transitions::claim(&connection, &asks, false).await?;
+        drop(connection);
+        distribute(&self.leases, claim, turns, start_by);
+        Ok(())
     }
 }

@@ -5,30 +5,10 @@
 //! - Beyond both, an idle lane gets one slot from a reserve; the quicker it is known to be, the deeper
 //!   into the reserve it may reach.
 
-use std::ops::{AddAssign, SubAssign};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Load {
-    pub slots: usize,
-    pub bytes: usize,
-}
-
-impl AddAssign for Load {
-    fn add_assign(&mut self, other: Self) {
-        self.slots += other.slots;
-        self.bytes += other.bytes;
-    }
-}
-
-impl SubAssign for Load {
-    fn sub_assign(&mut self, other: Self) {
-        self.slots -= other.slots;
-        self.bytes -= other.bytes;
-    }
-}
+use crate::slots::Load;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum Speed {
     Quick,
     /// Yet to answer.
     New,
@@ -38,7 +18,7 @@ pub enum Standing {
 /// What the budget needs to know of a lane.
 #[derive(Debug, Clone, Copy)]
 pub struct Share {
-    pub standing: Standing,
+    pub speed: Speed,
     pub held: Load,
 }
 
@@ -56,17 +36,17 @@ impl Budget {
         Self { capacity, used: Load::default(), used_slowly: Load::default(), slow_lanes: 0 }
     }
 
-    pub fn add(&mut self, Share { standing, held }: Share) {
+    pub fn add(&mut self, Share { speed, held }: Share) {
         self.used += held;
-        if standing != Standing::Quick && held.slots > 0 {
+        if speed != Speed::Quick && held.slots > 0 {
             self.used_slowly += held;
             self.slow_lanes += 1;
         }
     }
 
-    pub fn remove(&mut self, Share { standing, held }: Share) {
+    pub fn remove(&mut self, Share { speed, held }: Share) {
         self.used -= held;
-        if standing != Standing::Quick && held.slots > 0 {
+        if speed != Speed::Quick && held.slots > 0 {
             self.used_slowly -= held;
             self.slow_lanes -= 1;
         }
@@ -82,14 +62,14 @@ impl Budget {
         if fair.slots > 0 && fair.bytes >= payload_bytes {
             Some(fair)
         } else {
-            (lane.held.slots == 0 && self.reserve_covers(lane.standing, first)).then_some(first)
+            (lane.held.slots == 0 && self.reserve_covers(lane.speed, first)).then_some(first)
         }
     }
 
     fn fair_share(&self, lane: Share, part: fn(Load) -> usize) -> usize {
         let (capacity, held) = (part(self.capacity), part(lane.held));
         let free = capacity.saturating_sub(part(self.used) + capacity / 8);
-        if lane.standing == Standing::Quick {
+        if lane.speed == Speed::Quick {
             return free.saturating_sub(held) / 2;
         }
         let sharers = self.slow_lanes + usize::from(lane.held.slots == 0);
@@ -97,11 +77,11 @@ impl Budget {
         free.min(left_of_half).min((capacity / 2 / sharers).saturating_sub(held))
     }
 
-    fn reserve_covers(&self, standing: Standing, first: Load) -> bool {
-        let (slots_kept, byte_headroom) = match standing {
-            Standing::Quick => (0, 1),
-            Standing::New => (self.capacity.slots / 16, 4),
-            Standing::Slow => (self.capacity.slots / 4, 16),
+    fn reserve_covers(&self, speed: Speed, first: Load) -> bool {
+        let (slots_kept, byte_headroom) = match speed {
+            Speed::Quick => (0, 1),
+            Speed::New => (self.capacity.slots / 16, 4),
+            Speed::Slow => (self.capacity.slots / 4, 16),
         };
         self.used.slots + slots_kept < self.capacity.slots
             && self.used.bytes + first.bytes * byte_headroom <= self.capacity.bytes
@@ -118,8 +98,8 @@ mod tests {
     const CAPACITY: Load = Load { slots: 256, bytes: 64 << 20 };
 
     /// Gives a lane all that it can get, and never takes it back.
-    fn hang(budget: &mut Budget, standing: Standing, payload_bytes: usize) {
-        let mut lane = Share { standing, held: Load::default() };
+    fn hang(budget: &mut Budget, speed: Speed, payload_bytes: usize) {
+        let mut lane = Share { speed, held: Load::default() };
         while let Some(grant) = budget.grant(lane, Load { slots: 8, bytes: 8 * payload_bytes }, payload_bytes) {
             budget.remove(lane);
             lane.held += grant;
@@ -127,14 +107,14 @@ mod tests {
         }
     }
 
-    fn idle_lane_gets_a_slot(budget: &Budget, standing: Standing) -> bool {
-        budget.grant(Share { standing, held: Load::default() }, Load { slots: 8, bytes: 32 << 10 }, 4 << 10).is_some()
+    fn idle_lane_gets_a_slot(budget: &Budget, speed: Speed) -> bool {
+        budget.grant(Share { speed, held: Load::default() }, Load { slots: 8, bytes: 32 << 10 }, 4 << 10).is_some()
     }
 
     #[test]
     fn one_slow_lane_holds_half_at_most() {
         let mut budget = Budget::new(CAPACITY);
-        hang(&mut budget, Standing::Slow, 100);
+        hang(&mut budget, Speed::Slow, 100);
         assert_eq!(budget.used.slots, CAPACITY.slots / 2);
     }
 
@@ -146,11 +126,11 @@ mod tests {
             sizes in prop::collection::vec(prop_oneof![4096..8192usize, 4096..=1usize << 20], 1..600),
         ) {
             let mut budget = Budget::new(CAPACITY);
-            sizes.iter().for_each(|size| hang(&mut budget, Standing::Slow, *size));
-            prop_assert!(idle_lane_gets_a_slot(&budget, Standing::New));
-            sizes.iter().for_each(|size| hang(&mut budget, Standing::New, *size));
-            prop_assert!(idle_lane_gets_a_slot(&budget, Standing::Quick));
-            sizes.iter().for_each(|size| hang(&mut budget, Standing::Quick, *size));
+            sizes.iter().for_each(|size| hang(&mut budget, Speed::Slow, *size));
+            prop_assert!(idle_lane_gets_a_slot(&budget, Speed::New));
+            sizes.iter().for_each(|size| hang(&mut budget, Speed::New, *size));
+            prop_assert!(idle_lane_gets_a_slot(&budget, Speed::Quick));
+            sizes.iter().for_each(|size| hang(&mut budget, Speed::Quick, *size));
             prop_assert!(budget.used.slots <= CAPACITY.slots && budget.used.bytes <= CAPACITY.bytes);
         }
     }

@@ -1,45 +1,18 @@
 //! What a dispatcher remembers of one endpoint.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use hookhaul_shared::model::Time;
-use hookhaul_shared::retry::Verdict;
 use tokio::time::Instant;
 
-use super::budget::{Load, Share, Standing};
+use super::budget::{Share, Speed};
+use crate::slots::{Feedback, Load};
 use crate::target::Target;
-
-/// An answer that takes longer than this is slow.
-pub const SLOW: Duration = Duration::from_secs(1);
 
 const FIRST_WIDTH: usize = 8;
 const NARROWEST: usize = 4;
 const WIDEST: usize = 128;
 const SMALL_PAYLOAD: usize = 4 << 10;
-
-/// What an attempt says about how hard to push.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pace {
-    Answered,
-    /// The receiver asked for less, or refused the connection.
-    Pushback,
-    TimedOut,
-    /// We were too slow to start it, and gave it back.
-    Late,
-    Unknown,
-}
-
-impl Pace {
-    pub fn of(verdict: Verdict, timed_out: bool) -> Self {
-        match verdict {
-            Verdict::Unreachable if timed_out => Self::TimedOut,
-            Verdict::Unreachable | Verdict::Answered { status: 429 | 503, .. } => Self::Pushback,
-            Verdict::Answered { .. } => Self::Answered,
-            Verdict::Forbidden => Self::Unknown,
-        }
-    }
-}
 
 pub struct Lane {
     pub target: Option<Arc<Target>>,
@@ -55,14 +28,14 @@ pub struct Lane {
     pub backlogged: bool,
     payload_bytes: usize,
     width: usize,
-    last_answer: Standing,
+    last_answer: Speed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum State {
     /// It has no work, or no width to spare.
     Resting,
-    InLine,
+    Queued,
     Claiming,
     /// The budget had nothing for it. It tries again soon, or when one of its own slots frees.
     Starved,
@@ -81,7 +54,7 @@ impl Lane {
             backlogged: false,
             payload_bytes: SMALL_PAYLOAD,
             width: FIRST_WIDTH,
-            last_answer: Standing::New,
+            last_answer: Speed::New,
         }
     }
 
@@ -91,7 +64,7 @@ impl Lane {
     }
 
     pub fn share(&self) -> Share {
-        Share { standing: if self.lagging > 0 { Standing::Slow } else { self.last_answer }, held: self.held }
+        Share { speed: if self.lagging > 0 { Speed::Slow } else { self.last_answer }, held: self.held }
     }
 
     pub fn is_limited(&self) -> bool {
@@ -103,7 +76,7 @@ impl Lane {
     }
 
     /// What it would take, and the size to expect of a payload.
-    pub fn appetite(&self) -> (Load, usize) {
+    pub fn wanted(&self) -> (Load, usize) {
         let slots = self.width.saturating_sub(self.held.slots);
         (Load { slots, bytes: slots * self.payload_bytes * 2 }, self.payload_bytes)
     }
@@ -112,37 +85,39 @@ impl Lane {
         self.payload_bytes = bytes.max(SMALL_PAYLOAD);
     }
 
-    pub fn learn(&mut self, pace: Pace, was_slow: bool) {
+    pub fn learn(&mut self, feedback: Feedback, was_slow: bool) {
         // A slow receiver that keeps answering may widen too: the budget holds it to its share.
-        let width = match pace {
-            Pace::Answered => self.width + usize::from(self.backlogged),
-            Pace::Pushback => self.width.saturating_sub(2),
-            Pace::TimedOut | Pace::Late => self.width / 2,
-            Pace::Unknown => self.width,
+        let width = match feedback {
+            Feedback::Answered => self.width + usize::from(self.backlogged),
+            Feedback::Pushback => self.width.saturating_sub(2),
+            Feedback::TimedOut | Feedback::Late => self.width / 2,
+            Feedback::Unknown => self.width,
         };
         self.width = width.clamp(NARROWEST, WIDEST);
-        if !matches!(pace, Pace::Late | Pace::Unknown) {
-            self.last_answer = if was_slow || pace == Pace::TimedOut { Standing::Slow } else { Standing::Quick };
+        if !matches!(feedback, Feedback::Late | Feedback::Unknown) {
+            self.last_answer = if was_slow || feedback == Feedback::TimedOut { Speed::Slow } else { Speed::Quick };
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
-    fn width_after(backlogged: bool, paces: &[Pace]) -> usize {
+    fn width_after(backlogged: bool, feedbacks: &[Feedback]) -> usize {
         let mut lane = Lane { backlogged, ..Lane::new() };
-        paces.iter().for_each(|pace| lane.learn(*pace, false));
-        lane.appetite().0.slots
+        feedbacks.iter().for_each(|feedback| lane.learn(*feedback, false));
+        lane.wanted().0.slots
     }
 
     #[test]
     fn a_lane_widens_only_under_a_backlog_and_narrows_when_pushed_back() {
-        assert_eq!(width_after(false, &[Pace::Answered; 500]), FIRST_WIDTH);
-        assert_eq!(width_after(true, &[Pace::Answered; 500]), WIDEST);
-        assert_eq!(width_after(true, &[Pace::Pushback]), FIRST_WIDTH - 2);
-        assert_eq!(width_after(true, &[Pace::TimedOut; 5]), NARROWEST);
+        assert_eq!(width_after(false, &[Feedback::Answered; 500]), FIRST_WIDTH);
+        assert_eq!(width_after(true, &[Feedback::Answered; 500]), WIDEST);
+        assert_eq!(width_after(true, &[Feedback::Pushback]), FIRST_WIDTH - 2);
+        assert_eq!(width_after(true, &[Feedback::TimedOut; 5]), NARROWEST);
     }
 
     #[test]

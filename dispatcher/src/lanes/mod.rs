@@ -2,7 +2,6 @@
 //! Only what can start at once is claimed: a backlog stays in PostgreSQL, where any dispatcher can take it.
 
 mod budget;
-mod flight;
 mod lane;
 
 use std::cmp::Reverse;
@@ -12,20 +11,18 @@ use std::time::Duration;
 
 use chrono::Utc;
 use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{EndpointId, Time};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, interval, sleep_until};
 
-pub use self::budget::Load;
-use self::budget::{Budget, Standing};
-use self::flight::Report;
-pub use self::flight::{Flight, Slot};
+use self::budget::{Budget, Speed};
 use self::lane::{Lane, State};
-pub use self::lane::{Pace, SLOW};
-use crate::claiming::{self, Turn};
+use crate::attempt::Attempter;
+use crate::claiming::{Claimer, Turn};
 use crate::metrics::METRICS;
-use crate::{Dispatcher, attempt};
+use crate::slots::{LaneSlot, Load, Report};
 
 const BYTES_IN_FLIGHT: usize = 48 << 20;
 /// Of each kind, so that one slow claim holds up nobody.
@@ -37,29 +34,33 @@ const FORGET_AFTER: Duration = Duration::from_mins(5);
 
 /// Lanes waiting to claim, and the claims under way for them.
 #[derive(Default)]
-struct Line {
+struct ClaimQueue {
     waiting: VecDeque<EndpointId>,
     claims: JoinSet<Vec<Turn>>,
 }
 
 pub struct Lanes {
-    dispatcher: Arc<Dispatcher>,
+    context: Context,
+    claimer: Arc<Claimer>,
+    attempter: Arc<Attempter>,
     lanes: HashMap<EndpointId, Lane>,
     budget: Budget,
-    open: Line,
-    limited: Line,
+    open: ClaimQueue,
+    limited: ClaimQueue,
     alarms: BinaryHeap<Reverse<(Instant, EndpointId, bool)>>,
     reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
 }
 
 impl Lanes {
-    pub fn new(dispatcher: Arc<Dispatcher>, slots: usize) -> Self {
+    pub fn new(context: Context, claimer: Claimer, attempter: Attempter, slots: usize) -> Self {
         Self {
-            dispatcher,
+            context,
+            claimer: Arc::new(claimer),
+            attempter: Arc::new(attempter),
             lanes: HashMap::new(),
             budget: Budget::new(Load { slots, bytes: BYTES_IN_FLIGHT }),
-            open: Line::default(),
-            limited: Line::default(),
+            open: ClaimQueue::default(),
+            limited: ClaimQueue::default(),
             alarms: BinaryHeap::new(),
             reports: mpsc::unbounded_channel(),
         }
@@ -77,13 +78,13 @@ impl Lanes {
                     Some(tickets) => tickets.into_iter().for_each(|ticket| self.prompt(ticket)),
                     None => open = false,
                 },
-                _ = self.reports.1.recv_many(&mut reports, 4096) => reports.drain(..).for_each(|report| self.hear(report)),
-                Some(turns) = self.open.claims.join_next() => turns?.into_iter().for_each(|turn| self.launch(turn)),
-                Some(turns) = self.limited.claims.join_next() => turns?.into_iter().for_each(|turn| self.launch(turn)),
+                _ = self.reports.1.recv_many(&mut reports, 4096) => reports.drain(..).for_each(|report| self.take_report(report)),
+                Some(turns) = self.open.claims.join_next() => turns?.into_iter().for_each(|turn| self.start_attempts(turn)),
+                Some(turns) = self.limited.claims.join_next() => turns?.into_iter().for_each(|turn| self.start_attempts(turn)),
                 () = async { sleep_until(alarm.unwrap_or_else(Instant::now)).await }, if alarm.is_some() => self.ring_alarms(),
                 _ = housekeeping.tick() => self.forget_idle_lanes(),
             }
-            if self.dispatcher.context.stop.is_cancelled() {
+            if self.context.stop.is_cancelled() {
                 self.hand_over();
             } else {
                 self.start_claims(false);
@@ -96,16 +97,16 @@ impl Lanes {
         Ok(())
     }
 
-    /// Every change to a lane goes through here, which keeps the budget and the lines true to it.
+    /// Every change to a lane goes through here, which keeps the budget and the queues true to it.
     fn change<T>(&mut self, endpoint: EndpointId, change: impl FnOnce(&mut Lane) -> T) -> T {
         let lane = self.lanes.entry(endpoint).or_insert_with(Lane::new);
         self.budget.remove(lane.share());
         let changed = change(lane);
         self.budget.add(lane.share());
         if lane.state == State::Resting && lane.can_claim() {
-            lane.state = State::InLine;
-            let line = if lane.is_limited() { &mut self.limited } else { &mut self.open };
-            line.waiting.push_back(endpoint);
+            lane.state = State::Queued;
+            let queue = if lane.is_limited() { &mut self.limited } else { &mut self.open };
+            queue.waiting.push_back(endpoint);
         }
         changed
     }
@@ -114,14 +115,14 @@ impl Lanes {
         self.change(ticket.endpoint, |lane| lane.prompt(ticket.due_at));
     }
 
-    fn hear(&mut self, report: Report) {
+    fn take_report(&mut self, report: Report) {
         match report {
             Report::Lagging(endpoint) => self.change(endpoint, |lane| lane.lagging += 1),
-            Report::Landed { endpoint, bytes, pace, lagged } => {
+            Report::Finished { endpoint, bytes, feedback, lagged } => {
                 self.change(endpoint, |lane| {
                     lane.held -= Load { slots: 1, bytes };
                     lane.lagging -= usize::from(lagged);
-                    lane.learn(pace, lagged);
+                    lane.learn(feedback, lagged);
                     if lane.state == State::Starved {
                         lane.state = State::Resting;
                     }
@@ -139,16 +140,16 @@ impl Lanes {
         }
     }
 
-    fn line(&mut self, limited: bool) -> &mut Line {
+    fn queue(&mut self, limited: bool) -> &mut ClaimQueue {
         if limited { &mut self.limited } else { &mut self.open }
     }
 
     fn start_claims(&mut self, limited: bool) {
         let most_slots = if limited { 1 } else { SLOTS_PER_CLAIM };
-        while self.line(limited).claims.len() < CLAIMS_AT_ONCE {
+        while self.queue(limited).claims.len() < CLAIMS_AT_ONCE {
             let (mut turns, mut slots) = (Vec::new(), 0);
             while slots < most_slots
-                && let Some(endpoint) = self.line(limited).waiting.pop_front()
+                && let Some(endpoint) = self.queue(limited).waiting.pop_front()
             {
                 let Some(turn) = self.grant_turn(endpoint) else { continue };
                 slots += turn.grant.slots;
@@ -157,17 +158,17 @@ impl Lanes {
             if turns.is_empty() {
                 return;
             }
-            let claim = claiming::take_turns(self.dispatcher.clone(), turns);
-            self.line(limited).claims.spawn(claim);
+            let claim = self.claimer.clone().take_turns(turns);
+            self.queue(limited).claims.spawn(claim);
         }
     }
 
     fn grant_turn(&mut self, endpoint: EndpointId) -> Option<Turn> {
         let lane = self.lanes.get(&endpoint)?;
-        let (wanted, payload_bytes) = lane.appetite();
+        let (wanted, payload_bytes) = lane.wanted();
         let Some(grant) = self.budget.grant(lane.share(), wanted, payload_bytes) else {
             // The more lanes wait, the less often each asks, or asking would be all that gets done.
-            let crowd = if lane.share().standing == Standing::Quick { 0 } else { self.alarms.len() / CROWD };
+            let crowd = if lane.share().speed == Speed::Quick { 0 } else { self.alarms.len() / CROWD };
             self.hold_back(endpoint, State::Starved, STARVED_FOR * (1 + crowd as u32));
             return None;
         };
@@ -179,13 +180,13 @@ impl Lanes {
         })
     }
 
-    fn launch(&mut self, turn: Turn) {
+    fn start_attempts(&mut self, turn: Turn) {
         let Turn { endpoint, target, grant, due_from, jobs, too_big, pause } = turn;
         let sizes = || jobs.iter().map(|job| job.delivery.payload_bytes as usize);
         if let Some(pause) = pause {
             self.hold_back(endpoint, State::Paused, pause);
         }
-        let standing = self.change(endpoint, |lane| {
+        let speed = self.change(endpoint, |lane| {
             lane.held -= grant;
             lane.held += Load { slots: jobs.len(), bytes: sizes().sum() };
             lane.target.clone_from(&target);
@@ -195,17 +196,17 @@ impl Lanes {
             if lane.state == State::Claiming {
                 lane.state = State::Resting;
             }
-            lane.share().standing
+            lane.share().speed
         });
 
         let Some(target) = target else { return };
-        let (now, delay_is_ours) = (Utc::now(), standing != Standing::Slow && !target.limits.any());
+        let (now, delay_is_ours) = (Utc::now(), speed != Speed::Slow && !target.limits.any());
         for job in jobs {
             if delay_is_ours && job.delivery.attempt_number == 0 {
                 METRICS.first_attempt_delay.observe((now - job.lease.ticket.due_at).as_seconds_f64().max(0.0));
             }
-            let flight = Flight::new(endpoint, job.delivery.payload_bytes as usize, &self.reports.0);
-            tokio::spawn(attempt::run(self.dispatcher.clone(), target.clone(), job, flight));
+            let slot = LaneSlot::new(endpoint, job.delivery.payload_bytes as usize, &self.reports.0);
+            tokio::spawn(self.attempter.clone().run(target.clone(), job, slot));
         }
     }
 
@@ -234,7 +235,7 @@ impl Lanes {
             .lanes
             .iter_mut()
             .filter_map(|(&endpoint, lane)| Some(Ticket { endpoint, due_at: lane.due_from.take()? }));
-        self.dispatcher.context.tickets.send(known);
+        self.context.tickets.send(known);
     }
 
     fn forget_idle_lanes(&mut self) {

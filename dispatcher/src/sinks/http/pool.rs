@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::Connection;
+use super::connection::Connection;
 
 /// Shorter than the minute after which load balancers commonly forget a connection.
 const KEEP_FOR: Duration = Duration::from_secs(30);
@@ -45,7 +45,7 @@ impl Pool {
         }
     }
 
-    pub async fn close_idle_connections(self: Arc<Self>) {
+    pub async fn close_idle_connections(&self) {
         loop {
             sleep(KEEP_FOR / 6).await;
             let mut idle = self.idle.lock();

@@ -22,8 +22,8 @@ use tokio::net::{TcpStream, lookup_host};
 use tower_service::Service;
 use url::Url;
 
-use super::failure::Unresolved;
-use super::{Connection, Failure};
+use super::connection::Connection;
+use super::failure::{Failure, Unresolved};
 
 type AnyError = Box<dyn Error + Send + Sync>;
 

@@ -20,10 +20,10 @@ use hyper::body::Incoming;
 use tokio::time::{Instant, timeout_at};
 use url::{Position, Url};
 
-pub use self::answer::Answer;
+use self::answer::Answer;
 use self::connection::Connection;
 use self::dialer::Dialer;
-pub use self::failure::Failure;
+use self::failure::Failure;
 use self::pool::Pool;
 
 /// An endpoint's URL in the forms that a request needs.
@@ -51,16 +51,16 @@ impl Destination {
 
 pub struct Client {
     dialer: Dialer,
-    pool: Arc<Pool>,
+    pool: Pool,
 }
 
 impl Client {
     pub fn new(settings: &Settings, most_idle: usize) -> anyhow::Result<Self> {
-        Ok(Self { dialer: Dialer::new(settings)?, pool: Arc::new(Pool::new(most_idle)) })
+        Ok(Self { dialer: Dialer::new(settings)?, pool: Pool::new(most_idle) })
     }
 
-    pub fn close_idle_connections(&self) -> impl Future<Output = ()> + use<> {
-        self.pool.clone().close_idle_connections()
+    pub async fn close_idle_connections(&self) {
+        self.pool.close_idle_connections().await;
     }
 
     pub async fn post(

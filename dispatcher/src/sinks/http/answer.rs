@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use hookhaul_shared::model::Time;
+use hookhaul_shared::retry::Verdict;
 use http::header::{LOCATION, RETRY_AFTER};
 use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::{Instant, timeout_at};
+
+use crate::sinks::receipt::Receipt;
 
 const BODY_KEPT: usize = 4096;
 const HEADERS_KEPT: usize = 2048;
@@ -43,6 +46,19 @@ impl Answer {
             redirect: location.map(|location| text(location.as_bytes(), HEADERS_KEPT)),
             headers: header_lines(&head.headers),
             body: text(&body, BODY_KEPT),
+        }
+    }
+}
+
+impl From<Answer> for Receipt {
+    fn from(answer: Answer) -> Self {
+        Self {
+            verdict: Verdict::Answered { status: answer.status, retry_after: answer.retry_after },
+            settled_at: answer.arrived_at,
+            failure: None,
+            error: answer.redirect.map(|location| format!("the redirect to {location} was not followed")),
+            headers: Some(answer.headers),
+            body: Some(answer.body),
         }
     }
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use hookhaul_shared::address_policy::Blocked;
 use hookhaul_shared::retry::Verdict;
 
+use crate::sinks::receipt::Receipt;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{kind}: {detail}")]
 pub struct Failure {
@@ -23,10 +25,6 @@ pub struct Unresolved(pub io::Error);
 impl Failure {
     pub fn timeout(after: Duration) -> Self {
         Self::unreachable("timeout", format!("no answer within {} s", after.as_secs()))
-    }
-
-    pub fn unsigned(error: anyhow::Error) -> Self {
-        Self::unreachable("signing failed", format!("{error:#}"))
     }
 
     pub fn of(error: &(dyn Error + 'static)) -> Self {
@@ -48,6 +46,12 @@ impl Failure {
 
     fn unreachable(kind: &'static str, detail: String) -> Self {
         Self { kind, verdict: Verdict::Unreachable, detail }
+    }
+}
+
+impl From<Failure> for Receipt {
+    fn from(failure: Failure) -> Self {
+        Self::unanswered(failure.verdict, failure.kind, &failure.detail)
     }
 }
 

@@ -1,0 +1,91 @@
+//! What a lane asks of a claim, and what it gets.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::model::{EndpointId, Time};
+use hookhaul_shared::store::transitions::{Ask, Claim, Claimed, Delivery};
+use tokio::time::Instant;
+
+use crate::leases::{HeldLease, Leases};
+use crate::sending::Webhook;
+use crate::slots::Load;
+use crate::target::Target;
+
+/// An attempt must see every edit older than this, so a claim that is older goes back unsent.
+pub const FRESH_FOR: Duration = Duration::from_secs(1);
+
+/// A lane's turn to claim: what it may take, and afterwards what it got.
+pub struct Turn {
+    pub endpoint: EndpointId,
+    /// None until it is loaded, and again once it is stale.
+    pub target: Option<Arc<Target>>,
+    pub grant: Load,
+    /// Where the next claim should start. None once nothing more can be claimed.
+    pub due_from: Option<Time>,
+    pub jobs: Vec<Job>,
+    /// The size of a payload that the grant was too small for.
+    pub too_big: Option<usize>,
+    pub pause: Option<Duration>,
+}
+
+pub struct Job {
+    pub delivery: Delivery,
+    pub lease: HeldLease,
+    /// None if the event has been erased.
+    pub webhook: Option<Arc<Webhook>>,
+    pub start_by: Instant,
+}
+
+impl Turn {
+    pub fn new(endpoint: EndpointId, target: Option<Arc<Target>>, grant: Load, due_from: Time) -> Self {
+        Self { endpoint, target, grant, due_from: Some(due_from), jobs: Vec::new(), too_big: None, pause: None }
+    }
+
+    /// A target that is not sendable asks for nothing, but still learns if it has changed.
+    pub(super) fn ask(&self) -> Option<Ask> {
+        let target = self.target.as_ref()?;
+        Some(Ask {
+            endpoint: target.id,
+            app: target.app,
+            config_version: target.config_version,
+            due_from: self.due_from?,
+            slots: if target.sendable { self.grant.slots as i32 } else { 0 },
+            bytes: self.grant.bytes as i64,
+        })
+    }
+
+    pub(super) fn is_limited(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.has_limits_to_keep())
+    }
+}
+
+/// Hands each turn its part of a claim, and moves its cursor.
+pub fn distribute(leases: &Leases, claim: Claim, turns: Vec<&mut Turn>, start_by: Instant) {
+    let Claim { mut claimed, mut payloads, stale, too_big } = claim;
+    let mut turns: HashMap<EndpointId, &mut Turn> = turns.into_iter().map(|turn| (turn.endpoint, turn)).collect();
+    let mut webhooks = HashMap::new();
+    let now = Instant::now();
+    claimed.sort_unstable_by_key(|claimed| (claimed.due_at, claimed.delivery.id));
+    for Claimed { delivery, lease, due_at } in claimed {
+        let Some(turn) = turns.get_mut(&delivery.endpoint) else { continue };
+        let event = delivery.id.event();
+        let webhook = webhooks.entry(event).or_insert_with(|| {
+            let payload = payloads.remove(&event)?;
+            Some(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload)))
+        });
+        let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint, due_at }, now);
+        turn.due_from = Some(due_at);
+        turn.jobs.push(Job { delivery, lease, webhook: webhook.clone(), start_by });
+    }
+    for (endpoint, turn) in turns {
+        turn.too_big = too_big.get(&endpoint).map(|bytes| *bytes as usize);
+        if stale.contains(&endpoint) {
+            turn.target = None;
+        } else if turn.jobs.len() < turn.grant.slots && turn.too_big.is_none() {
+            turn.due_from = None;
+        }
+    }
+}

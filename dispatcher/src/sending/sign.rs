@@ -1,0 +1,92 @@
+//! The third stage: proof of who sent the body. Each scheme is a field of [`Sign`] and a function here.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use hookhaul_shared::model::{EndpointId, Time};
+use hookhaul_shared::settings::Settings;
+use hookhaul_shared::signing::{
+    AppSecrets, Claims, KeyPair, Rotation, Scheme, Secret, Signer, TOKEN_LIFETIME, TokenSigner,
+};
+use http::HeaderName;
+
+use super::render::Draft;
+use super::webhook::{Purpose, Webhook};
+
+/// None where the app has turned the scheme off.
+#[derive(Clone)]
+pub struct Sign {
+    standard: Option<Arc<Rotation<Signer>>>,
+    jwt: Option<Arc<Rotation<TokenSigner>>>,
+}
+
+/// What a signature vouches for besides the body.
+pub struct Subject<'a> {
+    pub webhook: &'a Webhook,
+    pub endpoint: EndpointId,
+    pub purpose: Purpose,
+    pub now: Time,
+}
+
+impl Sign {
+    pub fn for_app(app: &AppSecrets, schemes: &[Scheme]) -> anyhow::Result<Self> {
+        let jwt = schemes.contains(&Scheme::Jwt).then(|| app.key_pairs.try_map(KeyPair::signer).map(Arc::new));
+        Ok(Self { standard: schemes.contains(&Scheme::Standard).then(|| signers(&app.secrets)), jwt: jwt.transpose()? })
+    }
+
+    /// An endpoint's own secrets are used in place of its app's.
+    pub fn for_endpoint(&self, own: Option<&Rotation<Secret>>) -> Self {
+        let standard = self.standard.as_ref().map(|of_app| own.map_or_else(|| of_app.clone(), signers));
+        Self { standard, jwt: self.jwt.clone() }
+    }
+
+    pub fn apply(&self, draft: &mut Draft, subject: &Subject, settings: &Settings) -> anyhow::Result<()> {
+        if let Some(secrets) = &self.standard {
+            add_standard(secrets, draft, subject)?;
+        }
+        if let Some(key_pairs) = &self.jwt {
+            add_jwt(key_pairs, draft, subject, settings)?;
+        }
+        Ok(())
+    }
+}
+
+fn signers(secrets: &Rotation<Secret>) -> Arc<Rotation<Signer>> {
+    let Ok(signers) = secrets.try_map(|secret| Ok::<_, Infallible>(secret.signer()));
+    Arc::new(signers)
+}
+
+fn add_standard(secrets: &Rotation<Signer>, draft: &mut Draft, subject: &Subject) -> anyhow::Result<()> {
+    let (id, timestamp) = (&subject.webhook.id, subject.now.timestamp().to_string());
+    let signatures: Vec<String> =
+        secrets.valid(subject.now).map(|secret| secret.sign(id, &timestamp, &draft.body.bytes)).collect();
+    draft.headers.insert(const { HeaderName::from_static("webhook-id") }, id.as_str().try_into()?);
+    draft.headers.insert(const { HeaderName::from_static("webhook-timestamp") }, timestamp.try_into()?);
+    draft.headers.insert(const { HeaderName::from_static("webhook-signature") }, signatures.join(" ").try_into()?);
+    Ok(())
+}
+
+fn add_jwt(
+    key_pairs: &Rotation<TokenSigner>,
+    draft: &mut Draft,
+    &Subject { webhook, endpoint, purpose, now }: &Subject,
+    settings: &Settings,
+) -> anyhow::Result<()> {
+    let token = key_pairs.current(now).sign(&Claims {
+        iss: &settings.jwt_issuer,
+        aud: &settings.jwt_audience,
+        iat: now.timestamp(),
+        exp: (now + TOKEN_LIFETIME).timestamp(),
+        jti: &match purpose {
+            Purpose::Delivery(id) => id.to_string(),
+            Purpose::Test => webhook.id.clone(),
+        },
+        sub: &endpoint.to_string(),
+        event_name: &webhook.name,
+        body_hash: draft.body.sha256(),
+        body_hash_alg: "sha256",
+        synthetic: matches!(purpose, Purpose::Test),
+    })?;
+    draft.headers.insert(&settings.jwt_header, token.try_into()?);
+    Ok(())
+}
