@@ -49,7 +49,7 @@ enum Command {
     /// Time retries, and run replays, analytics, retention and email
     Scheduler,
     /// Bring the database's schema up to this release, and exit
-    Migrate,
+    Migrate(upkeep::Migration),
     /// Move stored secrets to the first ENCRYPTION_KEY, so that older keys can be dropped
     Reseal,
     /// Look at, or submit again, the AMQP messages that were refused
@@ -94,7 +94,7 @@ async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<()>
         Command::Ingest => serve(Roles { ingest: true, ..Roles::NONE }).await,
         Command::Dispatcher => serve(Roles { dispatcher: true, ..Roles::NONE }).await,
         Command::Scheduler => serve(Roles { scheduler: true, ..Roles::NONE }).await,
-        Command::Migrate => upkeep::migrate(&settings(AdminKey::Optional)?).await,
+        Command::Migrate(migration) => upkeep::migrate(migration, &settings(AdminKey::Optional)?).await,
         Command::Reseal => upkeep::reseal(&settings(AdminKey::Optional)?).await,
         Command::Rejected(command) => rejected::run(command, &settings(AdminKey::Optional)?).await,
         Command::Remote(command) => remote::run(command).await,

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail};
 use hookhaul_ingest::Ingest;
 use hookhaul_shared::broker::{Broker, Purpose, Tickets};
 use hookhaul_shared::context::Context;
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::store::{self, Database, StoreError, reseal};
+use hookhaul_shared::store::{Database, StoreError, format, migrations, reseal};
 use hookhaul_shared::telemetry::{self, Readiness};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -54,10 +54,10 @@ pub async fn run(settings: Settings, roles: Roles, stop: CancellationToken) -> a
     let started = CancellationToken::new();
     let readiness = Readiness { context: context.clone(), started: started.clone(), needs_broker: !roles.ingest };
     let probes = telemetry::bind("metrics", "METRICS_LISTEN", context.settings.metrics_listen)?;
-    let _probes = AbortOnDropHandle::new(tokio::spawn(telemetry::serve_probes(probes, readiness)));
-    let _watching = AbortOnDropHandle::new(tokio::spawn(context.database.clone().watch()));
+    let probes = AbortOnDropHandle::new(tokio::spawn(telemetry::serve_probes(probes, readiness)));
+    let watching = AbortOnDropHandle::new(tokio::spawn(context.database.clone().watch()));
     let drained = CancellationToken::new();
-    let publishing = AbortOnDropHandle::new(tokio::spawn(publish_tickets(context.clone(), drained.clone())));
+    let mut publishing = AbortOnDropHandle::new(tokio::spawn(publish_tickets(context.clone(), drained.clone())));
 
     let Some(mut running) = context.stop.run_until_cancelled(start(&context, roles)).await.transpose()? else {
         return Ok(());
@@ -78,6 +78,11 @@ pub async fn run(settings: Settings, roles: Roles, stop: CancellationToken) -> a
     };
     tokio::select! {
         finished = finish => finished?,
+        // Without any one of these the process would look healthy and not be.
+        outgrown = format::follow(context.database.clone()) => outgrown?,
+        ended = probes => bail!("the probes ended: {ended:?}"),
+        ended = watching => bail!("the watch on PostgreSQL ended: {ended:?}"),
+        ended = &mut publishing => bail!("the publishing of tickets ended: {ended:?}"),
         () = announce => tracing::warn!("HOOKHAUL_SHUTDOWN_GRACE is over; stopping with work unfinished"),
     }
     drained.cancel();
@@ -114,7 +119,8 @@ async fn prepare_database(context: &Context) -> anyhow::Result<()> {
     loop {
         database.until_up().await;
         let prepared = async {
-            store::migrate(&settings.database).await?;
+            migrations::migrate(&settings.database).await?;
+            format::is_finished(database).await?;
             reseal::check_keys(database, &settings.sealer).await.context("cannot start")
         };
         match prepared.await {

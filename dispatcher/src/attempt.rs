@@ -45,7 +45,7 @@ impl Attempter {
 
     async fn send(&self, target: &Target, webhook: &Webhook, delivery: &Delivery, slot: &mut LaneSlot) -> Sent {
         let mut sending =
-            pin!(self.sender.send(&target.stages, webhook, Purpose::Delivery(delivery.id), target.timeout));
+            pin!(self.sender.send(&target.stages, webhook, Purpose::Delivery(delivery.id), target.policy.timeout()));
         let sent = match timeout(SLOW, &mut sending).await {
             Ok(sent) => sent,
             Err(_) => {
@@ -53,7 +53,7 @@ impl Attempter {
                 sending.await
             }
         };
-        slot.feedback = Feedback::of(sent.verdict, sent.took >= target.timeout);
+        slot.feedback = Feedback::of(sent.verdict, sent.took >= target.policy.timeout());
         METRICS.attempt_duration.observe(sent.took.as_secs_f64());
         sent
     }
@@ -61,7 +61,7 @@ impl Attempter {
 
 fn decide(settings: &Settings, target: &Target, delivery: &Delivery, sent: &Sent) -> Next {
     let delays = &settings.retry_delays;
-    let policy = RetryPolicy { delays, retry_on: target.retry_on, max_attempts: target.max_attempts };
+    let policy = RetryPolicy { delays, retry_on: target.policy.retry_on, max_attempts: target.policy.max_retries };
     let reason =
         || sent.failure.map_or_else(|| format!("HTTP {}", sent.attempt.http_status.unwrap_or_default()), str::to_owned);
     let (next, counter) = match policy.next_step(sent.verdict, delivery.attempts_spent) {
@@ -72,7 +72,7 @@ fn decide(settings: &Settings, target: &Target, delivery: &Delivery, sent: &Sent
     };
     counter.inc();
 
-    let (delivery_id, event_id, endpoint_id) = (delivery.id, delivery.id.event(), delivery.endpoint);
+    let (delivery_id, event_id, endpoint_id) = (delivery.id, delivery.id.event(), delivery.endpoint_id);
     let attempt = delivery.attempt_number;
     if sent.attempt.succeeded() {
         tracing::debug!(%delivery_id, %event_id, %endpoint_id, attempt, "delivered");

@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use hookhaul_shared::model::endpoint::without_query;
 use hookhaul_shared::model::{AppId, Attempt, EndpointId, Time};
 use hookhaul_shared::retry::GONE;
 use hookhaul_shared::settings::Settings;
+use hookhaul_shared::store::audit::{self, Actor, Entry};
 use hookhaul_shared::store::transitions::Settlement;
-use hookhaul_shared::store::{self, Transaction, column, outbox};
+use hookhaul_shared::store::{self, NoColumns, Statement, Transaction, column, outbox};
+use hookhaul_shared::{row, sql};
 use serde_json::{Value, json};
 
 /// What a batch says of one endpoint.
@@ -47,24 +50,37 @@ impl Streak {
     }
 }
 
+row! {
+    struct Locked {
+        id: EndpointId,
+        app_id: AppId,
+        is_active: bool,
+        failure_count: i32,
+        failing_since: Option<Time>,
+        url: Option<String>,
+    }
+}
+
 pub async fn update(
     transaction: &Transaction,
     settings: &Settings,
     settlements: &[&Settlement],
     now: Time,
 ) -> store::Result<()> {
-    const LOCK_CHANGING: &str = "
-        SELECT id, app_id, url, is_active AND deleted_at IS NULL AS is_active, failure_count, failing_since FROM endpoints
-        WHERE id = ANY($1) AND (failure_count > 0 OR id = ANY($2)) ORDER BY id FOR NO KEY UPDATE";
-    const WRITE: &str = "
+    const LOCK_CHANGING: Statement<Locked> = sql!(Locked => "
+        SELECT id, app_id, is_active AND deleted_at IS NULL AS is_active, failure_count, failing_since,
+               (SELECT spec ->> 'url' FROM endpoint_specs WHERE endpoint_id = id) AS url
+        FROM endpoints
+        WHERE id = ANY($1) AND (failure_count > 0 OR id = ANY($2)) ORDER BY id FOR NO KEY UPDATE");
+    const WRITE: Statement<NoColumns> = sql!("
         UPDATE endpoints SET failure_count = new.failures, failing_since = new.since,
             last_failure_at = CASE WHEN new.failed THEN now() ELSE last_failure_at END
         FROM unnest($1::uuid[], $2::integer[], $3::timestamptz[], $4::boolean[]) AS new (endpoint, failures, since, failed)
-        WHERE id = new.endpoint";
+        WHERE id = new.endpoint");
 
     let mut news: HashMap<EndpointId, News> = HashMap::new();
     for Settlement { delivery, attempt, .. } in settlements {
-        attempt.iter().for_each(|attempt| news.entry(delivery.endpoint).or_default().note(attempt));
+        attempt.iter().for_each(|attempt| news.entry(delivery.endpoint_id).or_default().note(attempt));
     }
     let failing: Vec<&EndpointId> = news.iter().filter(|(_, news)| news.failed).map(|(id, _)| id).collect();
     let rows = transaction.query(LOCK_CHANGING, &[&news.keys().collect::<Vec<_>>(), &failing]).await?;
@@ -73,17 +89,16 @@ pub async fn update(
     }
 
     let (mut changes, mut disabled, mut announcements) = (Vec::new(), Vec::new(), Vec::new());
-    for row in rows {
-        let id: EndpointId = row.get("id");
+    for Locked { id, app_id, is_active, failure_count, failing_since, url } in rows {
         let news = news.get(&id).copied().unwrap_or_default();
-        let streak = Streak { failures: row.get("failure_count"), since: row.get("failing_since") }.after(news, now);
+        let streak = Streak { failures: failure_count, since: failing_since }.after(news, now);
         let hopeless = streak.reached(settings.auto_disable_failures, settings.auto_disable_after, now);
-        if row.get("is_active") && (news.gone || hopeless) {
+        if is_active && (news.gone || hopeless) {
             let reason = if news.gone { "gone" } else { "failing" };
             tracing::info!(endpoint_id = %id, reason, "disabling an endpoint");
-            let url: &str = row.get("url");
+            let url = url.as_deref().map(without_query);
             let payload = json!({ "endpoint_id": id, "url": url, "reason": reason, "failure_count": streak.failures });
-            announcements.push((row.get("app_id"), payload));
+            announcements.push((app_id, payload));
             disabled.push(id);
         }
         changes.push((id, streak, news.failed));
@@ -110,11 +125,14 @@ async fn disable(
     endpoints: &[EndpointId],
     announcements: &[(AppId, Value)],
 ) -> store::Result<()> {
-    const DISABLE: &str = "
-        WITH disabled AS (
-            UPDATE endpoints SET is_active = false, auto_disabled_at = now(), updated_at = now() WHERE id = ANY($1) RETURNING app_id)
-        UPDATE apps SET config_version = config_version + 1 WHERE id = ANY(ARRAY(SELECT app_id FROM disabled))";
-    transaction.execute(DISABLE, &[&endpoints]).await?;
+    let disable =
+        sql!("UPDATE endpoints SET is_active = false, auto_disabled_at = now(), updated_at = now() WHERE id = ANY($1)");
+    let entries = std::iter::zip(endpoints, announcements).map(|(endpoint, (app, _))| {
+        let entry = Entry::new("endpoint.disabled").of(endpoint).in_app(Some(*app)).altering([*app]);
+        entry.between(&json!({ "is_active": true }), &json!({ "is_active": false }))
+    });
+    transaction.execute(disable, &[&endpoints]).await?;
+    audit::record(transaction, &Actor::SYSTEM, &entries.collect::<Vec<_>>()).await?;
     outbox::notify_disabled(transaction, endpoints).await?;
     outbox::raise(transaction, "endpoint.disabled", announcements).await
 }

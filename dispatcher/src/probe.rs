@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::ProbeId;
-use hookhaul_shared::store::Json;
+use hookhaul_shared::model::{EndpointId, ProbeId};
+use hookhaul_shared::store::{Json, NoColumns, Statement};
+use hookhaul_shared::{row, sql};
 use tokio_util::task::TaskTracker;
 
 use crate::sending::{Purpose, Sender, Webhook};
@@ -45,18 +46,25 @@ impl Probes {
     }
 }
 
+row! {
+    struct Probe {
+        endpoint_id: EndpointId,
+        event_name: String,
+        payload: Vec<u8>,
+    }
+}
+
 async fn run(context: &Context, sender: &Sender, id: ProbeId) -> anyhow::Result<()> {
-    const TAKE: &str =
-        "UPDATE probes SET taken = true WHERE id = $1 AND NOT taken RETURNING endpoint_id, event_name, payload";
-    const ANSWER: &str = "UPDATE probes SET attempt = $2 WHERE id = $1";
+    const TAKE: Statement<Probe> = sql!(Probe => "UPDATE probes SET taken = true WHERE id = $1 AND NOT taken RETURNING endpoint_id, event_name, payload");
+    const ANSWER: Statement<NoColumns> = sql!("UPDATE probes SET attempt = $2 WHERE id = $1");
     let connection = context.database.connection().await?;
     let Some(probe) = connection.query_opt(TAKE, &[&id]).await? else { return Ok(()) };
-    let targets = target::load(&connection, &context.settings, &[probe.get("endpoint_id")]).await?;
+    let targets = target::load(&connection, &context.settings, &[probe.endpoint_id]).await?;
     drop(connection);
 
     let target = targets.into_values().next().context("the endpoint is gone")?;
-    let webhook = Webhook::new(id.to_string(), probe.get("event_name"), id.time(), probe.get("payload"));
-    let sent = sender.send(&target.stages, &webhook, Purpose::Test, target.timeout.min(LONGEST)).await;
-    context.database.connection().await?.execute(ANSWER, &[&id, &Json(sent.attempt)]).await?;
+    let webhook = Webhook::new(id.to_string(), &probe.event_name, id.time(), &probe.payload);
+    let sent = sender.send(&target.stages, &webhook, Purpose::Test, target.policy.timeout().min(LONGEST)).await;
+    context.database.execute(ANSWER, &[&id, &Json(sent.attempt)]).await?;
     Ok(())
 }

@@ -76,7 +76,7 @@ async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
     METRICS.leases_lost.inc_by((settled.len() - settlements.len()) as u64);
     for Settlement { delivery, next, .. } in settlements {
         if let Next::RetryIn(wait) = *next {
-            context.tickets.send_after(wait, Ticket { endpoint: delivery.endpoint, due_at: now + wait });
+            context.tickets.send_after(wait, Ticket { endpoint: delivery.endpoint_id, due_at: now + wait });
         }
     }
     Ok(())

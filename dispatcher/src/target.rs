@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
-use std::time::Duration;
 
-use hookhaul_shared::model::{AppId, EndpointId, Limits, RetryOn};
+use hookhaul_shared::model::endpoint::Policy;
+use hookhaul_shared::model::{AppId, AppSpec, EndpointId, EndpointSecrets, EndpointSpec, Limits};
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::signing::{AppSecrets, EndpointSecrets, Scheme};
-use hookhaul_shared::store::{self, Connection, Row};
+use hookhaul_shared::signing::AppSecrets;
+use hookhaul_shared::store::{self, Connection, Document, Statement};
+use hookhaul_shared::{row, sql};
 
 use crate::sending::{ParsedKeys, Recipient, Stages};
 
@@ -18,12 +19,30 @@ pub struct Target {
     pub config_version: i64,
     /// False while the endpoint or its app is disabled or deleted.
     pub sendable: bool,
-    pub timeout: Duration,
-    pub max_attempts: i32,
-    pub retry_on: RetryOn,
+    pub policy: Policy,
     pub limits: Limits,
     pub stages: Stages,
 }
+
+row! {
+    struct Stored {
+        id: EndpointId,
+        app_id: AppId,
+        sendable: bool,
+        spec: Document,
+        secrets: Vec<u8>,
+        config_version: i64,
+        app_spec: Document,
+        app_secrets: Vec<u8>,
+    }
+}
+
+const LOAD: Statement<Stored> = sql!(Stored => "
+    SELECT id, app_id, sendable, spec, (SELECT secrets FROM endpoints WHERE id = e.id), config_version, app_secrets,
+           (SELECT spec FROM app_specs WHERE app_id = e.app_id) AS app_spec
+    FROM endpoint_states e
+    CROSS JOIN LATERAL (SELECT config_version, secrets AS app_secrets FROM apps WHERE id = e.app_id LIMIT 1) AS app
+    WHERE id = ANY($1)");
 
 /// An endpoint that is gone, or that cannot be opened, is left out, and its work waits.
 pub async fn load(
@@ -31,18 +50,12 @@ pub async fn load(
     settings: &Settings,
     ids: &[EndpointId],
 ) -> store::Result<HashMap<EndpointId, Arc<Target>>> {
-    const LOAD: &str = "
-        SELECT e.id, e.app_id, e.url, e.secrets, e.timeout_seconds, e.max_attempts, e.retry_on, e.body_format,
-               e.rate_limit, e.max_concurrency, e.ordered, a.config_version, a.signature_schemes, a.secrets AS app_secrets,
-               e.is_active AND a.is_active AND e.deleted_at IS NULL AND a.deleted_at IS NULL AS sendable
-        FROM endpoints e CROSS JOIN LATERAL (SELECT * FROM apps WHERE id = e.app_id LIMIT 1) AS a
-        WHERE e.id = ANY($1)";
     let (mut targets, mut apps, mut keys) = (HashMap::new(), HashMap::new(), ParsedKeys::default());
-    for row in connection.query(LOAD, &[&ids]).await? {
-        let id: EndpointId = row.get("id");
-        match Target::from_row(&row, settings, &mut apps, &mut keys) {
-            Ok(target) => drop(targets.insert(id, Arc::new(target))),
-            Err(error) => tracing::error!(endpoint_id = %id, error = format!("{error:#}"), "cannot load an endpoint"),
+    for stored in connection.query_each(LOAD, &[&ids]).await? {
+        let endpoint_id = stored.as_ref().ok().map(|stored| stored.id.to_string());
+        match stored.map_err(Into::into).and_then(|stored| Target::open(stored, settings, &mut apps, &mut keys)) {
+            Ok(target) => drop(targets.insert(target.id, Arc::new(target))),
+            Err(error) => tracing::error!(endpoint_id, error = format!("{error:#}"), "cannot load an endpoint"),
         }
     }
     Ok(targets)
@@ -53,38 +66,32 @@ impl Target {
         self.sendable && self.limits.any()
     }
 
-    fn from_row(
-        row: &Row,
+    fn open(
+        stored: Stored,
         settings: &Settings,
-        apps: &mut HashMap<AppId, AppSecrets>,
+        apps: &mut HashMap<AppId, (AppSpec, AppSecrets)>,
         keys: &mut ParsedKeys,
     ) -> anyhow::Result<Self> {
-        let (id, app) = (row.get("id"), row.get("app_id"));
-        let own: EndpointSecrets = settings.sealer.open(id, row.get("secrets"))?;
-        let app_secrets = match apps.entry(app) {
+        let Stored { id, app_id: app, sendable, config_version, .. } = stored;
+        let (spec, own): (EndpointSpec, EndpointSecrets) =
+            (stored.spec.read(id)?, settings.sealer.open(id, &stored.secrets)?);
+        let (app_spec, app_secrets) = match apps.entry(app) {
             Entry::Occupied(opened) => opened.into_mut(),
-            Entry::Vacant(place) => place.insert(settings.sealer.open(app, row.get("app_secrets"))?),
+            Entry::Vacant(place) => {
+                place.insert((stored.app_spec.read(app)?, settings.sealer.open(app, &stored.app_secrets)?))
+            }
         };
         let recipient = Recipient {
             endpoint: id,
             app,
-            url: row.get("url"),
+            url: &spec.destination.url,
             headers: own.headers,
-            body_format: row.get("body_format"),
-            schemes: &row.get::<_, Vec<Scheme>>("signature_schemes"),
+            body_format: spec.shape.body_format,
+            schemes: &app_spec.signature_schemes,
             app_secrets,
             own_secrets: own.secrets.as_ref(),
         };
-        Ok(Self {
-            id,
-            app,
-            config_version: row.get("config_version"),
-            sendable: row.get("sendable"),
-            timeout: Duration::from_secs(row.get::<_, i32>("timeout_seconds") as u64),
-            max_attempts: row.get("max_attempts"),
-            retry_on: row.get("retry_on"),
-            limits: Limits::from_row(row),
-            stages: Stages::new(recipient, settings, keys)?,
-        })
+        let stages = Stages::new(recipient, settings, keys)?;
+        Ok(Self { id, app, config_version, sendable, policy: spec.policy, limits: spec.limits, stages })
     }
 }

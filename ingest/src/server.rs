@@ -2,7 +2,7 @@
 //! request an id.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -21,14 +21,20 @@ use tower_service::Service;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use crate::error::Error;
-use crate::metrics::METRICS;
+use hookhaul_shared::error::Error;
+use hookhaul_shared::telemetry::metrics::counters;
+use prometheus::IntCounter;
 
 const MOST_CONNECTIONS: usize = 4096;
-/// Longer than a load balancer keeps an idle connection, so that it is the one to close it.
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+/// Longer than the 600 s for which some load balancers keep an idle connection, so that they are the ones to close it.
+const LONGEST_SILENCE: Duration = Duration::from_secs(620);
 const READ_BUFFER: usize = 64 << 10;
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+pub static RESPONSES: LazyLock<[IntCounter; 4]> = LazyLock::new(|| {
+    let responses = counters("http_responses_total", "Answers of the API and the portal.", &["class"]);
+    ["2xx", "3xx", "4xx", "5xx"].map(|class| responses.with_label_values(&[class]))
+});
 
 pub async fn serve(listener: TcpListener, router: Router, stop: &CancellationToken) {
     let (places, open) = (Arc::new(Semaphore::new(MOST_CONNECTIONS)), GracefulShutdown::new());
@@ -74,7 +80,7 @@ async fn answer(mut router: Router, request: Request<Incoming>) -> Result<Respon
         Some(error) => tracing::info!(request_id, %method, path, status, code = %error.code, "request refused"),
         None => tracing::debug!(request_id, %method, path, status, "request answered"),
     }
-    METRICS.count_response(response.status());
+    RESPONSES[usize::from(status / 100).clamp(2, 5) - 2].inc();
     response.headers_mut().insert(REQUEST_ID, id);
     Ok(response)
 }

@@ -1,8 +1,8 @@
 //! The scheduler: everything that happens because time has passed. Any number may run at once.
 
-mod census;
 mod chores;
 mod delays;
+mod gauges;
 mod metrics;
 mod notices;
 mod purge;
@@ -34,7 +34,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),
             every(context, "vacuum", Duration::from_millis(500), || vacuum::run(context)),
-            every(context, "census", Duration::from_secs(10), || census::take(context)),
+            every(context, "census", Duration::from_secs(10), || gauges::update(context)),
         )
     };
     tokio::join!(delays::route(context), context.stop.run_until_cancelled(chores));

@@ -2,10 +2,10 @@
 
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, Ending, EndpointId};
-use hookhaul_shared::store::{self, Database, transitions};
+use hookhaul_shared::store::{self, Database, Statement, transitions};
+use hookhaul_shared::{row, sql};
 
 use crate::chores::Progress;
-use crate::sweep::ENDPOINTS_WITH_WORK;
 
 pub async fn run(context: &Context) -> anyhow::Result<Progress> {
     let ended = end_work_of_deleted_endpoints(&context.database).await?;
@@ -14,13 +14,11 @@ pub async fn run(context: &Context) -> anyhow::Result<Progress> {
 }
 
 async fn end_work_of_deleted_endpoints(database: &Database) -> store::Result<usize> {
-    let sql = format!(
-        "{ENDPOINTS_WITH_WORK} SELECT endpoint FROM busy WHERE (SELECT deleted_at IS NOT NULL FROM endpoints WHERE id = endpoint)"
-    );
-    let endpoints = database.connection().await?.query(&sql, &[]).await?;
+    let with_work = sql!(EndpointId => "
+        SELECT id FROM endpoints e
+        WHERE deleted_at IS NOT NULL AND (SELECT endpoint_id FROM work WHERE endpoint_id = e.id LIMIT 1) IS NOT NULL");
     let mut ended = 0;
-    for row in endpoints {
-        let endpoint: EndpointId = row.get(0);
+    for endpoint in database.query(with_work, &[]).await? {
         let transaction = database.transaction().await?;
         ended += transitions::abandon_endpoint_work(&transaction, endpoint, None, &Ending::endpoint_deleted()).await?;
         transaction.commit().await?;
@@ -28,17 +26,23 @@ async fn end_work_of_deleted_endpoints(database: &Database) -> store::Result<usi
     Ok(ended)
 }
 
+row! {
+    struct Deleted {
+        id: AppId,
+        quiet: bool,
+    }
+}
+
 /// The app's own row goes last, and not before an attempt or a commit that was under way has ended.
 async fn remove_deleted_app(database: &Database) -> store::Result<u64> {
-    const DELETED: &str = "SELECT id, deleted_at < now() - interval '90 seconds' AS quiet FROM apps
-                           WHERE deleted_at IS NOT NULL ORDER BY deleted_at LIMIT 100";
+    const DELETED: Statement<Deleted> = sql!(Deleted => "SELECT id, deleted_at < now() - interval '90 seconds' AS quiet FROM apps
+                           WHERE deleted_at IS NOT NULL ORDER BY deleted_at LIMIT 100");
     let connection = database.connection().await?;
     let mut removed = 0;
-    for row in connection.query(DELETED, &[]).await? {
-        let app: AppId = row.get("id");
+    for Deleted { id: app, quiet } in connection.query(DELETED, &[]).await? {
         let history = transitions::remove_page_of_app(&connection, app).await?;
-        if history == 0 && row.get("quiet") {
-            removed += connection.execute("DELETE FROM apps WHERE id = $1", &[&app]).await?;
+        if history == 0 && quiet {
+            removed += connection.execute(sql!("DELETE FROM apps WHERE id = $1"), &[&app]).await?;
         }
         removed += history;
     }

@@ -8,21 +8,40 @@ use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, DeliveryId, EndpointNumber, EventId, ReplayId};
 use hookhaul_shared::store::selection::{Selected, Selection};
 use hookhaul_shared::store::transitions::{self, Requeued};
-use hookhaul_shared::store::{self, Json, Transaction, outbox};
-use serde_json::json;
+use hookhaul_shared::store::{self, Json, NoColumns, Statement, Transaction, outbox};
+use hookhaul_shared::{row, sql};
+use serde_json::{Value, json};
 
 use crate::chores::Progress;
 
 pub const TICK: Duration = Duration::from_millis(100);
 const LARGEST_PAGE: usize = 1000;
 
-const NEXT_DUE: &str = "
+row! {
+    struct Task {
+        id: ReplayId,
+        app_id: AppId,
+        selection: Json<Value>,
+        rate_per_second: i32,
+        last_delivery_id: Option<DeliveryId>,
+    }
+}
+
+row! {
+    struct Totals {
+        total_count: i64,
+        replayed_count: i64,
+        failed_count: i64,
+    }
+}
+
+const NEXT_DUE: Statement<Task> = sql!(Task => "
     SELECT id, app_id, selection, rate_per_second, last_delivery_id FROM replays
     WHERE completed_at IS NULL AND next_page_at <= now() AND (SELECT deleted_at IS NULL FROM apps WHERE id = app_id)
-    ORDER BY next_page_at LIMIT 1 FOR UPDATE SKIP LOCKED";
+    ORDER BY next_page_at LIMIT 1 FOR UPDATE SKIP LOCKED");
 
 /// The pace is kept from page to page, but time lost to an outage is not made up in a burst.
-const ADVANCE: &str = "
+const ADVANCE: Statement<Totals> = sql!(Totals => "
     UPDATE replays SET
         replayed_count = replayed_count + $2, failed_count = failed_count + $3,
         last_delivery_id = coalesce($4, last_delivery_id),
@@ -31,22 +50,30 @@ const ADVANCE: &str = "
         status = CASE WHEN $6 THEN 'completed' ELSE 'running' END,
         completed_at = CASE WHEN $6 THEN now() END
     WHERE id = $1
-    RETURNING total_count, replayed_count, failed_count";
+    RETURNING total_count, replayed_count, failed_count");
 
 pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
-    const ANY_DUE: &str = "SELECT FROM replays WHERE completed_at IS NULL AND next_page_at <= now() LIMIT 1";
-    if context.database.connection().await?.query_opt(ANY_DUE, &[]).await?.is_none() {
+    const ANY_DUE: Statement<NoColumns> =
+        sql!("SELECT FROM replays WHERE completed_at IS NULL AND next_page_at <= now() LIMIT 1");
+    if context.database.query_opt(ANY_DUE, &[]).await?.is_none() {
         return Ok(Progress::Done);
     }
     let transaction = context.database.search().await?;
     let Some(task) = transaction.query_opt(NEXT_DUE, &[]).await? else { return Ok(Progress::Done) };
-    let (id, app): (ReplayId, AppId) = (task.get("id"), task.get("app_id"));
-    let rate = f64::from(task.get::<_, i32>("rate_per_second"));
+    let (id, app, rate) = (task.id, task.app_id, f64::from(task.rate_per_second));
+    let Ok(selection) = serde_json::from_value::<Selection>(task.selection.0) else {
+        tracing::error!(task_id = %id, "cannot read a replay; it is put off, so that the others go on");
+        transaction
+            .execute(sql!("UPDATE replays SET next_page_at = now() + interval '1 minute' WHERE id = $1"), &[&id])
+            .await?;
+        transaction.commit().await?;
+        return Ok(Progress::More);
+    };
     let size = ((rate * TICK.as_secs_f64()) as usize).clamp(1, LARGEST_PAGE);
-    let after = task.get::<_, Option<DeliveryId>>("last_delivery_id").unwrap_or(DeliveryId::MIN);
+    let after = task.last_delivery_id.unwrap_or(DeliveryId::MIN);
 
     // One more than a page shows whether this is the last.
-    let mut page = task.try_get::<_, Json<Selection>>("selection")?.0.page(&transaction, app, after, size + 1).await?;
+    let mut page = selection.page(&transaction, app, after, size + 1).await?;
     let completed = page.len() <= size;
     page.truncate(size);
     let requeued = requeue(&transaction, app, &page).await?;
@@ -56,7 +83,7 @@ pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
         .query_one(ADVANCE, &[&id, &replayed, &failed, &last, &pause, &completed, &TICK.as_secs_f64()])
         .await?;
     if completed {
-        let [total, replayed, failed] = [0, 1, 2].map(|index| totals.get::<_, i64>(index));
+        let Totals { total_count: total, replayed_count: replayed, failed_count: failed } = totals;
         let payload =
             json!({ "task_id": id, "total_count": total, "replayed_count": replayed, "failed_count": failed });
         outbox::raise(&transaction, "replay.completed", &[(app, payload)]).await?;

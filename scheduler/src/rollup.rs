@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, Counts, EndpointId, Span, Time};
-use hookhaul_shared::store::{self, Json, TallyKey, Transaction, WHOLE_APP, column};
+use hookhaul_shared::store::{self, Json, NoColumns, Statement, TallyKey, Transaction, WHOLE_APP, column};
+use hookhaul_shared::{row, sql};
 use tokio::time::{Instant, sleep};
 
 use crate::chores::Progress;
@@ -23,27 +24,36 @@ const LONGEST_REST: Duration = Duration::from_secs(5);
 
 type Key = (AppId, EndpointId, Span, Time);
 
-const TAKE: &str = "
+row! {
+    struct Taken {
+        changes: Json<Vec<(TallyKey, Counts)>>,
+        bytes: i64,
+    }
+}
+
+const TAKE: Statement<Taken> = sql!(Taken => "
     WITH oldest AS (
         SELECT id, sum(pg_column_size(changes)) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
-        FROM (SELECT * FROM tallies ORDER BY id LIMIT $1) AS first)
+        FROM (SELECT id, changes FROM tallies ORDER BY id LIMIT $1) AS first)
     DELETE FROM tallies WHERE id = ANY(ARRAY(SELECT id FROM oldest WHERE coalesce(before, 0) < $2::bigint))
-    RETURNING changes, pg_column_size(changes)::bigint AS bytes";
+    RETURNING changes, pg_column_size(changes)::bigint AS bytes");
 
-const READ: &str = "
+const READ: Statement<Option<Json<Counts>>> = sql!(Option<Json<Counts>> => "
     SELECT (SELECT counts FROM rollups WHERE (app_id, endpoint_id, span, starts_at) = (key.app, key.endpoint, key.span, key.time))
     FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::timestamptz[]) WITH ORDINALITY AS key (app, endpoint, span, time, place)
-    ORDER BY place";
+    ORDER BY place");
 
-const WRITE: &str = "
+const WRITE: Statement<NoColumns> = sql!(
+    "
     INSERT INTO rollups (app_id, endpoint_id, span, starts_at, counts)
     SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::timestamptz[], $5::json[])
-    ON CONFLICT (app_id, endpoint_id, span, starts_at) DO UPDATE SET counts = excluded.counts";
+    ON CONFLICT (app_id, endpoint_id, span, starts_at) DO UPDATE SET counts = excluded.counts"
+);
 
 pub async fn fold(context: &Context) -> anyhow::Result<Progress> {
     let transaction = context.database.transaction().await?;
-    let our_turn = transaction.query_one("SELECT pg_try_advisory_xact_lock(hashtext('hookhaul rollups'))", &[]).await?;
-    if !our_turn.get::<_, bool>(0) {
+    let our_turn = sql!(bool => "SELECT pg_try_advisory_xact_lock(hashtext('hookhaul rollups'))");
+    if !transaction.query_one(our_turn, &[]).await? {
         return Ok(Progress::Done);
     }
     let began = Instant::now();
@@ -64,14 +74,16 @@ pub async fn fold(context: &Context) -> anyhow::Result<Progress> {
 
 /// Returns whether more may be waiting.
 async fn take_tallies(transaction: &Transaction, by_minute: &mut BTreeMap<TallyKey, Counts>) -> anyhow::Result<bool> {
-    let tallies = transaction.query(TAKE, &[&MOST_TALLIES, &MOST_BYTES]).await?;
-    for tally in &tallies {
-        for (key, counts) in tally.try_get::<_, Json<Vec<(TallyKey, Counts)>>>("changes")?.0 {
-            by_minute.entry(key).or_default().add(&counts);
-        }
+    let (mut tallies, mut bytes) = (0, 0);
+    for tally in transaction.query_each(TAKE, &[&MOST_TALLIES, &MOST_BYTES]).await? {
+        tallies += 1;
+        let Ok(tally) = tally.inspect_err(|error| tracing::error!(%error, "left a tally out of the analytics")) else {
+            continue;
+        };
+        bytes += tally.bytes;
+        tally.changes.0.iter().for_each(|(key, counts)| by_minute.entry(*key).or_default().add(counts));
     }
-    Ok(tallies.len() as i64 == MOST_TALLIES
-        || tallies.iter().map(|row| row.get::<_, i64>("bytes")).sum::<i64>() >= MOST_BYTES)
+    Ok(tallies == MOST_TALLIES || bytes >= MOST_BYTES)
 }
 
 fn spread(by_minute: &[(TallyKey, Counts)]) -> BTreeMap<Key, Counts> {
@@ -92,8 +104,8 @@ async fn add_to_rollups(transaction: &Transaction, changes: &mut [(Key, Counts)]
     let (apps, endpoints) = (column(&*changes, |(key, _)| key.0), column(&*changes, |(key, _)| key.1));
     let (spans, times) = (column(&*changes, |(key, _)| key.2), column(&*changes, |(key, _)| key.3));
     let stored = transaction.query(READ, &[&apps, &endpoints, &spans, &times]).await?;
-    for ((_, counts), row) in changes.iter_mut().zip(stored) {
-        if let Some(Json(mut total)) = row.get::<_, Option<Json<Counts>>>(0) {
+    for ((_, counts), stored) in changes.iter_mut().zip(stored) {
+        if let Some(Json(mut total)) = stored {
             total.add(counts);
             *counts = total;
         }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use hookhaul_shared::broker::{Link, Ticket};
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::Time;
-use hookhaul_shared::store::Row;
+use hookhaul_shared::model::{EndpointId, Time};
+use hookhaul_shared::store::Statement;
+use hookhaul_shared::{row, sql};
 use tokio::sync::Mutex;
 
 use crate::chores::Progress;
@@ -25,9 +26,9 @@ pub const ENDPOINTS_WITH_WORK: &str = "
 
 /// A backlog behind a limit, a failing receiver or a busy lane gets a ticket too, but is no sign that
 /// one was lost. Leases sit on an endpoint's oldest rows, so a look at those tells if anybody is on it.
-const OVERDUE_ENDPOINTS: &str = "
+const OVERDUE_ENDPOINTS: Statement<Overdue> = sql!(Overdue => ENDPOINTS_WITH_WORK, "
     SELECT e.id, oldest.due_at, oldest.claimable_since, now(),
-           e.failure_count = 0 AND e.rate_limit IS NULL AND e.max_concurrency IS NULL AND NOT e.ordered
+           e.failure_count = 0 AND NOT e.has_limits
            AND NOT (SELECT coalesce(bool_or(lease_until >= now()), false) FROM (
                SELECT lease_until FROM work WHERE endpoint_id = e.id ORDER BY due_at LIMIT 256) AS head) AS stranded
     FROM busy
@@ -36,8 +37,17 @@ const OVERDUE_ENDPOINTS: &str = "
         WHERE endpoint_id = endpoint AND due_at < now() - make_interval(secs => $1)
           AND (lease IS NULL OR lease_until < now() - make_interval(secs => $1))
         ORDER BY due_at LIMIT 1) AS oldest
-    CROSS JOIN LATERAL (SELECT * FROM endpoints WHERE id = endpoint AND is_active AND deleted_at IS NULL LIMIT 1) AS e
-    WHERE (SELECT is_active AND deleted_at IS NULL FROM apps WHERE id = e.app_id)";
+    CROSS JOIN LATERAL (SELECT id, failure_count, has_limits FROM endpoint_states WHERE id = endpoint AND sendable LIMIT 1) AS e");
+
+row! {
+    struct Overdue {
+        id: EndpointId,
+        due_at: Time,
+        claimable_since: Time,
+        now: Time,
+        stranded: bool,
+    }
+}
 
 #[derive(Default)]
 pub struct Sweep {
@@ -46,17 +56,14 @@ pub struct Sweep {
 
 impl Sweep {
     pub async fn run(&self, context: &Context) -> anyhow::Result<Progress> {
-        let sql = format!("{ENDPOINTS_WITH_WORK} {OVERDUE_ENDPOINTS}");
-        let overdue = context.database.connection().await?.query(&sql, &[&OVERDUE.as_secs_f64()]).await?;
-        let stranded: Vec<&Row> = overdue.iter().filter(|row| row.get("stranded")).collect();
-        let ages = stranded.iter().map(|row| row.get::<_, Time>("now") - row.get::<_, Time>("claimable_since"));
+        let overdue = context.database.query(OVERDUE_ENDPOINTS, &[&OVERDUE.as_secs_f64()]).await?;
+        let stranded: Vec<&Overdue> = overdue.iter().filter(|work| work.stranded).collect();
+        let ages = stranded.iter().map(|work| work.now - work.claimable_since);
         METRICS.oldest_due_age.set(ages.max().unwrap_or_default().num_seconds());
 
         // With no dispatcher to take them, tickets would only pile up.
         if !overdue.is_empty() && self.dispatchers_are_listening(context).await? {
-            context
-                .tickets
-                .send(overdue.iter().map(|row| Ticket { endpoint: row.get("id"), due_at: row.get("due_at") }));
+            context.tickets.send(overdue.iter().map(|work| Ticket { endpoint: work.id, due_at: work.due_at }));
             METRICS.sweep_found.inc_by(stranded.len() as u64);
             if !stranded.is_empty() {
                 tracing::info!(endpoints = stranded.len(), "the sweep found work without a ticket");

@@ -4,6 +4,8 @@ pub mod address_policy;
 pub mod broker;
 pub mod context;
 pub mod credentials;
+pub mod error;
+pub mod input;
 pub mod model;
 pub mod retry;
 pub mod sealing;
@@ -12,6 +14,11 @@ pub mod signing;
 pub mod store;
 pub mod telemetry;
 pub mod tls;
+pub mod turns;
+
+// For the macros, so that their users need not depend on these.
+#[doc(hidden)]
+pub use {bytes, const_format::concatcp, inventory, tokio_postgres as driver};
 
 /// The release this was built from.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,24 +5,37 @@ use std::time::Duration;
 
 use hookhaul_shared::model::{DeliveryId, Time};
 use hookhaul_shared::store::transitions::{self, Ask};
-use hookhaul_shared::store::{self, Database, Json, column};
+use hookhaul_shared::store::{self, Database, Json, NoColumns, Statement, column};
+use hookhaul_shared::{row, sql};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::turn::{FRESH_FOR, Turn, distribute};
-use super::window::Window;
+use super::window::{Starts, Window};
 use crate::leases::Leases;
 
 /// So that a limit that has been raised is soon noticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-const LOCK: &str = "
+const LOCK: Statement<NoColumns> = sql!(
+    "
     INSERT INTO limit_ledgers (endpoint_id) VALUES ($1)
-    ON CONFLICT (endpoint_id) DO UPDATE SET in_flight = limit_ledgers.in_flight WHERE false";
+    ON CONFLICT (endpoint_id) DO UPDATE SET in_flight = limit_ledgers.in_flight WHERE false"
+);
+
+row! {
+    struct Ledger {
+        recent_starts: Json<Starts>,
+        now: Time,
+        head: Option<DeliveryId>,
+        head_due_at: Option<Time>,
+        in_flight: Vec<DeliveryId>,
+    }
+}
 
 /// A statement of its own, so that it sees what the last holder of the lock committed. An ordered
 /// endpoint's next delivery is the one awaiting its retry, if there is one.
-const READ: &str = "
+const READ: Statement<Ledger> = sql!(Ledger => "
     SELECT recent_starts, clock_timestamp() AS now, head.id AS head, head.due_at AS head_due_at,
            ARRAY(SELECT id FROM work WHERE id = ANY(in_flight) AND lease_until >= now()) AS in_flight
     FROM limit_ledgers LEFT JOIN (
@@ -30,9 +43,10 @@ const READ: &str = "
         UNION ALL
         (SELECT id, due_at, 2 FROM work WHERE $2 AND endpoint_id = $1 ORDER BY due_at, id LIMIT 1)
         ORDER BY rank LIMIT 1) AS head ON true
-    WHERE endpoint_id = $1";
+    WHERE endpoint_id = $1");
 
-const WRITE: &str = "UPDATE limit_ledgers SET in_flight = $2, recent_starts = $3 WHERE endpoint_id = $1";
+const WRITE: Statement<NoColumns> =
+    sql!("UPDATE limit_ledgers SET in_flight = $2, recent_starts = $3 WHERE endpoint_id = $1");
 
 pub async fn claim(
     database: &Database,
@@ -47,18 +61,16 @@ pub async fn claim(
     transaction.execute(LOCK, &[&ask.endpoint]).await?;
     let asked_at = Instant::now();
     let ledger = transaction.query_one(READ, &[&ask.endpoint, &limits.ordered]).await?;
-    let mut in_flight: Vec<DeliveryId> = ledger.get("in_flight");
+    let mut in_flight = ledger.in_flight;
     let claim_time = *last_claim_time.lock();
-    let mut window = limits
-        .rate
-        .map(|rate| Window::new(rate, ledger.get::<_, Json<_>>("recent_starts").0, ledger.get("now"), claim_time));
+    let mut window = limits.rate.map(|rate| Window::new(rate, ledger.recent_starts.0, ledger.now, claim_time));
 
     let by_concurrency = limits.concurrency().map_or(i32::MAX, |most| most - in_flight.len() as i32);
     let by_rate = window.as_ref().map_or(i32::MAX, Window::room);
     let slots = ask.slots.min(by_concurrency).min(by_rate).max(0);
-    let due_from = ledger.get::<_, Option<Time>>("head_due_at").unwrap_or(ask.due_from);
+    let due_from = ledger.head_due_at.unwrap_or(ask.due_from);
     let mut claim = transitions::claim(&transaction, &[Ask { slots, due_from, ..ask }], true).await?;
-    if limits.ordered && claim.claimed.iter().any(|claimed| Some(claimed.delivery.id) != ledger.get("head")) {
+    if limits.ordered && claim.claimed.iter().any(|claimed| Some(claimed.delivery.id) != ledger.head) {
         // The head is in other hands, so the claim passed over it. Not committing gives this one back.
         claim.claimed.clear();
     }

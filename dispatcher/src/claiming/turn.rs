@@ -70,13 +70,13 @@ pub fn distribute(leases: &Leases, claim: Claim, turns: Vec<&mut Turn>, start_by
     let now = Instant::now();
     claimed.sort_unstable_by_key(|claimed| (claimed.due_at, claimed.delivery.id));
     for Claimed { delivery, lease, due_at } in claimed {
-        let Some(turn) = turns.get_mut(&delivery.endpoint) else { continue };
+        let Some(turn) = turns.get_mut(&delivery.endpoint_id) else { continue };
         let event = delivery.id.event();
         let webhook = webhooks.entry(event).or_insert_with(|| {
             let payload = payloads.remove(&event)?;
             Some(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload)))
         });
-        let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint, due_at }, now);
+        let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint_id, due_at }, now);
         turn.due_from = Some(due_at);
         turn.jobs.push(Job { delivery, lease, webhook: webhook.clone(), start_by });
     }

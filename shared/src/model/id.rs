@@ -72,6 +72,12 @@ macro_rules! id {
             }
         }
 
+        impl From<Uuid> for $name {
+            fn from(uuid: Uuid) -> Self {
+                Self(uuid.as_u128())
+            }
+        }
+
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str($prefix)?;
@@ -111,6 +117,7 @@ macro_rules! id {
 }
 
 id!(AppId, "app_");
+id!(AuditId, "aud_");
 id!(CatalogId, "cat_");
 id!(DeliveryId, "dlv_");
 id!(EndpointId, "ep_");

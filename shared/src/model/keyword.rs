@@ -44,8 +44,8 @@ macro_rules! keywords {
 macro_rules! stored_as {
     ($name:ty, $stored:ty, |$value:ident| $write:expr, |$raw:ident| $read:expr) => {
         const _: () = {
-            use bytes::BytesMut;
-            use tokio_postgres::types::{FromSql, IsNull, ToSql, Type};
+            use $crate::bytes::BytesMut;
+            use $crate::driver::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
             type Failure = Box<dyn std::error::Error + Sync + Send>;
 
             impl ToSql for $name {
@@ -58,7 +58,7 @@ macro_rules! stored_as {
                     <$stored as ToSql>::accepts(kind)
                 }
 
-                tokio_postgres::types::to_sql_checked!();
+                to_sql_checked!();
             }
 
             impl FromSql<'_> for $name {

@@ -4,10 +4,8 @@ mod jwt;
 mod rotation;
 mod standard;
 
-use std::collections::BTreeMap;
-
 pub use jwt::{Claims, KeyPair, TOKEN_LIFETIME, TokenSigner};
-pub use rotation::Rotation;
+pub use rotation::{Rotation, Schedule};
 use serde::{Deserialize, Serialize};
 pub use standard::{Secret, SecretError, Signer};
 
@@ -25,12 +23,14 @@ keywords! {
 pub struct AppSecrets {
     pub secrets: Rotation<Secret>,
     pub key_pairs: Rotation<KeyPair>,
+    /// What a later release wrote.
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, serde_json::Value>,
 }
 
-/// What is sealed in an endpoint's row.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct EndpointSecrets {
-    /// Used in place of the app's.
-    pub secrets: Option<Rotation<Secret>>,
-    pub headers: BTreeMap<String, String>,
+impl AppSecrets {
+    pub fn generate() -> anyhow::Result<Self> {
+        let (secrets, key_pairs) = (Rotation::new(Secret::generate()), Rotation::new(KeyPair::generate()?));
+        Ok(Self { secrets, key_pairs, unknown: serde_json::Map::new() })
+    }
 }

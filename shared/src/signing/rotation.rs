@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Time;
+type Time = chrono::DateTime<chrono::Utc>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rotation<T> {
@@ -21,9 +21,25 @@ struct Replaced<T> {
     valid_until: Time,
 }
 
+/// What is yet to come of a rotation.
+#[derive(Debug, Clone, Copy)]
+pub struct Schedule {
+    pub takes_over_at: Option<Time>,
+    pub overlap_ends_at: Option<Time>,
+}
+
 impl<T> Rotation<T> {
     pub fn new(value: T) -> Self {
         Self { newest: value, earlier: Vec::new() }
+    }
+
+    /// A value that is given, not generated, has no overlap. But an edit that sends back the value that it read must
+    /// not end that value's overlaps.
+    pub fn given(value: T, stored: Option<Self>) -> Self
+    where
+        T: PartialEq,
+    {
+        stored.filter(|stored| stored.newest == value).unwrap_or_else(|| Self::new(value))
     }
 
     pub fn newest(&self) -> &T {
@@ -53,6 +69,21 @@ impl<T> Rotation<T> {
             }
         }
         self.earlier.retain(|old| now < old.valid_until);
+    }
+
+    pub fn schedule(&self, now: Time) -> Schedule {
+        let last = |time: fn(&Replaced<T>) -> Time| self.earlier.iter().map(time).max().filter(|time| now < *time);
+        Schedule { takes_over_at: last(|old| old.current_until), overlap_ends_at: last(|old| old.valid_until) }
+    }
+
+    /// Every value that is still held, valid or not.
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        std::iter::once(&self.newest).chain(self.earlier.iter().map(|old| &old.value))
+    }
+
+    /// Ends the overlap of these, and says whether there was any.
+    pub fn revoke(&mut self, has_leaked: impl Fn(&T) -> bool) -> bool {
+        self.earlier.extract_if(.., |old| has_leaked(&old.value)).count() > 0
     }
 
     pub fn try_map<U, E>(&self, convert: impl Fn(&T) -> Result<U, E>) -> Result<Rotation<U>, E> {

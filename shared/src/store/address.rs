@@ -13,7 +13,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
-use super::connection::with_causes;
+use super::failure::with_causes;
 use crate::tls;
 
 #[derive(Clone)]

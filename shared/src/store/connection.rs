@@ -1,118 +1,76 @@
 //! A pooled connection on which nothing waits forever. A server that stops answering raises no
 //! error of its own, so every call has a deadline, and a connection that missed one is not reused.
 
-use std::error::Error;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use deadpool_postgres::{Object, PoolError};
+use deadpool::managed::Object;
 use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 
-use super::Result;
+use super::condition;
+use super::failure::{Result, StoreError, with_causes};
+use super::pool::{Session, Sessions};
+use super::statement::{FromRow, Statement};
+use crate::turns::Turn;
 
 pub(super) const DEADLINE: Duration = Duration::from_secs(10);
 
 pub type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum StoreError {
-    #[error("cannot reach PostgreSQL: {0}")]
-    Unreachable(String),
-    #[error("PostgreSQL did not answer in time")]
-    TimedOut,
-    /// Without the server's detail, which can quote a row.
-    #[error("PostgreSQL refused a statement: {message}")]
-    Refused { state: SqlState, message: String, constraint: Option<String> },
-}
-
-impl StoreError {
-    pub fn violates(&self, name: &str) -> bool {
-        matches!(self, Self::Refused { constraint: Some(constraint), .. } if constraint == name)
-    }
-
-    /// Whether an error, however it was wrapped, came of the server being away.
-    pub fn is_outage(error: &anyhow::Error) -> bool {
-        let shutting_down = |state: &SqlState| state.code().starts_with("57");
-        error.chain().any(|cause| match (cause.downcast_ref::<Self>(), cause.downcast_ref::<tokio_postgres::Error>()) {
-            (Some(Self::Refused { state, .. }), _) => shutting_down(state),
-            (Some(_), _) => true,
-            (_, Some(error)) => error.code().is_none_or(shutting_down),
-            _ => false,
-        })
-    }
-
-    /// Whether the statement or its data is at fault, so that trying again cannot help.
-    pub fn is_permanent(&self) -> bool {
-        let class = |state: &SqlState| ["22", "23", "42", "54"].iter().any(|class| state.code().starts_with(class));
-        matches!(self, Self::Refused { state, .. } if class(state))
-    }
-}
-
-pub(super) fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| (*error).source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-impl From<tokio_postgres::Error> for StoreError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        match error.as_db_error() {
-            Some(refusal) => Self::Refused {
-                state: refusal.code().clone(),
-                message: refusal.message().to_owned(),
-                constraint: refusal.constraint().map(str::to_owned),
-            },
-            None => Self::Unreachable(with_causes(&error)),
-        }
-    }
-}
-
-impl From<PoolError> for StoreError {
-    fn from(error: PoolError) -> Self {
-        match error {
-            PoolError::Timeout(_) => Self::TimedOut,
-            PoolError::Backend(error) => Self::Unreachable(with_causes(&error)),
-            other => Self::Unreachable(other.to_string()),
-        }
-    }
-}
-
 pub struct Connection {
     /// Taken only on drop.
-    client: Option<Object>,
+    session: Option<Object<Sessions>>,
+    /// Kept until the server has stopped working for us.
+    turns: Vec<Turn>,
     in_transaction: bool,
+    unanswered: AtomicUsize,
     hung: AtomicBool,
 }
 
+fn read<R: FromRow>(row: &Row) -> Result<R> {
+    R::read(row).map_err(|error| StoreError::Unreadable(with_causes(&error)))
+}
+
 impl Connection {
-    pub(super) fn new(client: Object) -> Self {
-        Self { client: Some(client), in_transaction: false, hung: AtomicBool::new(false) }
+    pub(super) fn new(session: Object<Sessions>, turns: Vec<Turn>) -> Self {
+        Self { session: Some(session), turns, in_transaction: false, unanswered: 0.into(), hung: false.into() }
     }
 
-    pub async fn query(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
-        let client = self.client();
-        self.in_time(async { client.query(&client.prepare_cached(sql).await?, parameters).await }).await
+    pub async fn query<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<Vec<R>> {
+        self.query_each(sql, parameters).await?.collect()
     }
 
-    pub async fn query_opt(&self, sql: &str, parameters: Parameters<'_>) -> Result<Option<Row>> {
-        Ok(self.query(sql, parameters).await?.pop())
+    /// For rows that have nothing to do with each other, so that one that cannot be read fails alone.
+    pub async fn query_each<R: FromRow>(
+        &self,
+        sql: Statement<R>,
+        parameters: Parameters<'_>,
+    ) -> Result<impl Iterator<Item = Result<R>> + use<R>> {
+        let session = self.session();
+        let rows = self.in_time(async { session.query(&session.prepared(sql.text).await?, parameters).await }).await?;
+        Ok(rows.into_iter().map(|row| read(&row)))
     }
 
-    pub async fn query_one(&self, sql: &str, parameters: Parameters<'_>) -> Result<Row> {
-        let client = self.client();
-        self.in_time(async { client.query_one(&client.prepare_cached(sql).await?, parameters).await }).await
+    pub async fn query_opt<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<Option<R>> {
+        self.query_each(sql, parameters).await?.next().transpose()
     }
 
-    pub async fn execute(&self, sql: &str, parameters: Parameters<'_>) -> Result<u64> {
-        let client = self.client();
-        self.in_time(async { client.execute(&client.prepare_cached(sql).await?, parameters).await }).await
+    pub async fn query_one<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<R> {
+        self.query_opt(sql, parameters).await?.ok_or_else(|| StoreError::Unreadable("it is not there".to_owned()))
     }
 
-    pub(super) async fn script(&self, sql: &str) -> Result<()> {
-        self.in_time(self.client().batch_execute(sql)).await
+    pub async fn execute<R>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<u64> {
+        let session = self.session();
+        self.in_time(async { session.execute(&session.prepared(sql.text).await?, parameters).await }).await
+    }
+
+    /// For what cannot be prepared, such as a statement that names a partition.
+    pub async fn script(&self, sql: &str) -> Result<()> {
+        self.in_time(self.session().batch_execute(sql)).await
     }
 
     pub(super) async fn begin(mut self, opening: &str) -> Result<Transaction> {
@@ -121,18 +79,23 @@ impl Connection {
         Ok(Transaction(self))
     }
 
-    fn client(&self) -> &Object {
-        self.client.as_ref().expect("the client is there until the drop")
+    fn session(&self) -> &Session {
+        self.session.as_ref().expect("the session is there until the drop")
     }
 
     async fn in_time<T>(&self, call: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let Ok(answer) = timeout(DEADLINE, call).await else {
-            self.hung.store(true, Ordering::Relaxed);
+        self.unanswered.fetch_add(1, Relaxed);
+        let answer = timeout(DEADLINE, call).await;
+        self.unanswered.fetch_sub(1, Relaxed);
+        let Ok(answer) = answer else {
+            self.hung.store(true, Relaxed);
             return Err(StoreError::TimedOut);
         };
-        // After a failover this may be a standby, and only a new connection finds the primary.
-        if answer.as_ref().is_err_and(|error| error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION)) {
-            self.hung.store(true, Ordering::Relaxed);
+        match answer.as_ref().err().and_then(tokio_postgres::Error::code) {
+            // After a failover this may be a standby, and only a new connection finds the primary.
+            Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => self.hung.store(true, Relaxed),
+            Some(&SqlState::DISK_FULL) => condition::note_full_disk(),
+            _ => {}
         }
         Ok(answer?)
     }
@@ -140,16 +103,26 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let Some(client) = self.client.take() else { return };
+        let (Some(session), turns) = (self.session.take(), std::mem::take(&mut self.turns)) else { return };
         if *self.hung.get_mut() {
-            drop(Object::take(client));
+            drop(Object::take(session));
+        } else if *self.unanswered.get_mut() > 0 {
+            tokio::spawn(async move { (abandon(session).await, turns) });
         } else if self.in_transaction {
             tokio::spawn(async move {
-                if !matches!(timeout(DEADLINE, client.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
-                    drop(Object::take(client));
+                if !matches!(timeout(DEADLINE, session.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
+                    drop(Object::take(session));
                 }
             });
         }
+    }
+}
+
+/// Nobody waits for what the session is doing. If that is not over soon it is cancelled, and the session goes
+/// too, since a cancellation may hit whatever comes next.
+async fn abandon(session: Object<Sessions>) {
+    if !matches!(timeout(Duration::from_millis(20), session.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
+        let _ = timeout(DEADLINE, Object::take(session).cancel()).await;
     }
 }
 

@@ -1,31 +1,23 @@
-//! The pool of connections, and whether the server is there.
+//! The pool of connections, who may have how many, and whether the server is there.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, Pool, Runtime};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use chrono::Utc;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::connection::DEADLINE;
-use super::{Connection, DatabaseAddress, Result, StoreError, Transaction};
+use super::address::DatabaseAddress;
+use super::condition;
+use super::connection::{Connection, DEADLINE, Parameters, Transaction};
+use super::failure::{Result, StoreError};
+use super::pool::{Pool, pool};
+use super::statement::{FromRow, Statement};
+use crate::model::{AppId, Time};
 use crate::telemetry::metrics::PROCESS;
+use crate::turns::{Turn, Turns};
+use crate::{row, sql};
 
-/// `work` goes from empty to millions of rows and back faster than statistics follow, so the planner
-/// is held to indexes, and plans a statement once. The timeouts free the locks of a frozen process.
-const SESSION: &str = "
-    SET enable_seqscan = off;
-    SET enable_bitmapscan = off;
-    SET jit = off;
-    SET max_parallel_workers_per_gather = 0;
-    SET plan_cache_mode = force_generic_plan;
-    SET default_transaction_isolation = 'read committed';
-    SET statement_timeout = '9s';
-    SET idle_in_transaction_session_timeout = '5s'";
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
@@ -33,15 +25,16 @@ pub struct Database {
     pool: Pool,
     /// One connection apart, for what must never queue behind other queries.
     express: Pool,
-    searches: Arc<Semaphore>,
+    /// The part of the pool that this handle may use, if not all of it.
+    share: Option<Turns<Option<AppId>>>,
+    searches: Turns<Option<AppId>>,
+    /// Whom this handle works for.
+    app: Option<AppId>,
     up: watch::Sender<bool>,
 }
 
 /// A transaction whose statements are planned for their parameters, so optional filters cost nothing.
-pub struct Search {
-    transaction: Transaction,
-    _turn: OwnedSemaphorePermit,
-}
+pub struct Search(Transaction);
 
 impl Database {
     /// Connects to nothing yet. `size` is at least 2.
@@ -49,18 +42,30 @@ impl Database {
         Ok(Self {
             pool: pool(address, size - 1)?,
             express: pool(address, 1)?,
-            // Slow searches leave most connections to the hot path.
-            searches: Arc::new(Semaphore::new(size.div_ceil(3))),
+            share: None,
+            searches: Turns::new(size.div_ceil(4), 1),
+            app: None,
             up: watch::Sender::new(false),
         })
     }
 
+    /// A handle that leaves more than half of the connections to the way of an event, whatever is asked of it.
+    pub fn lesser_half(&self) -> Self {
+        let half = (self.pool.status().max_size / 2).max(1);
+        Self { share: Some(Turns::new(half, (half - 1).max(1))), ..self.clone() }
+    }
+
+    /// Apps take turns at searches, and at a share.
+    pub fn for_app(&self, app: AppId) -> Self {
+        Self { app: Some(app), ..self.clone() }
+    }
+
     pub async fn connection(&self) -> Result<Connection> {
-        Ok(Connection::new(self.pool.get().await?))
+        self.connection_with(Vec::new()).await
     }
 
     pub async fn express_connection(&self) -> Result<Connection> {
-        Ok(Connection::new(self.express.get().await?))
+        Ok(Connection::new(self.express.get().await?, Vec::new()))
     }
 
     pub async fn transaction(&self) -> Result<Transaction> {
@@ -68,10 +73,40 @@ impl Database {
     }
 
     pub async fn search(&self) -> Result<Search> {
-        let turn = timeout(DEADLINE, self.searches.clone().acquire_owned()).await;
-        let turn = turn.ok().and_then(std::result::Result::ok).ok_or(StoreError::TimedOut)?;
-        let opening = "BEGIN; SET LOCAL plan_cache_mode = force_custom_plan";
-        Ok(Search { transaction: self.connection().await?.begin(opening).await?, _turn: turn })
+        let connection = self.connection_with(vec![self.turn(&self.searches).await?]).await?;
+        connection.begin("BEGIN; SET LOCAL plan_cache_mode = force_custom_plan").await.map(Search)
+    }
+
+    async fn connection_with(&self, mut turns: Vec<Turn>) -> Result<Connection> {
+        if let Some(share) = &self.share {
+            turns.push(self.turn(share).await?);
+        }
+        Ok(Connection::new(self.pool.get().await?, turns))
+    }
+
+    async fn turn(&self, turns: &Turns<Option<AppId>>) -> Result<Turn> {
+        timeout(DEADLINE, turns.take(self.app)).await.map_err(|_| StoreError::TimedOut)
+    }
+
+    pub async fn query<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<Vec<R>> {
+        self.connection().await?.query(sql, parameters).await
+    }
+
+    pub async fn query_opt<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<Option<R>> {
+        self.connection().await?.query_opt(sql, parameters).await
+    }
+
+    pub async fn query_one<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<R> {
+        self.connection().await?.query_one(sql, parameters).await
+    }
+
+    pub async fn execute<R>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<u64> {
+        self.connection().await?.execute(sql, parameters).await
+    }
+
+    /// The one clock that decides what is due and what has ended.
+    pub async fn now(&self) -> Result<Time> {
+        self.query_one(sql!(Time => "SELECT now()"), &[]).await
     }
 
     pub fn is_up(&self) -> bool {
@@ -82,7 +117,7 @@ impl Database {
         let _ = self.up.subscribe().wait_for(|up| *up).await;
     }
 
-    pub fn pool_status(&self) -> deadpool_postgres::Status {
+    pub fn pool_status(&self) -> deadpool::Status {
         let (mut status, express) = (self.pool.status(), self.express.status());
         status.size += express.size;
         status.available += express.available;
@@ -93,8 +128,7 @@ impl Database {
     pub async fn watch(self) {
         let mut last_problem = None;
         loop {
-            let check = async { self.express_connection().await?.script("SELECT").await };
-            let problem = check.await.err().map(|error| error.to_string());
+            let problem = self.check().await.err().map(|error| error.to_string());
             if problem != last_problem {
                 match &problem {
                     Some(error) => tracing::warn!(error, "waiting for PostgreSQL"),
@@ -104,38 +138,37 @@ impl Database {
             if problem.is_some() {
                 // The idle connections lead to the same place; better to lose them now than one deadline at a time.
                 self.pool.retain(|_, _| false);
+                self.express.retain(|_, _| false);
             }
             PROCESS.database_up.set(problem.is_none().into());
+            PROCESS.database_disk_full.set(condition::disk_is_full().into());
             self.up.send_replace(problem.is_none());
             last_problem = problem;
             sleep(CHECK_INTERVAL).await;
         }
     }
-}
 
-fn pool(address: &DatabaseAddress, size: usize) -> anyhow::Result<Pool> {
-    let mut config = address.config.clone();
-    if config.get_application_name().is_none() {
-        config.application_name("hookhaul");
+    async fn check(&self) -> Result<()> {
+        row! {
+            struct Answer {
+                now: Time,
+                read_only: bool,
+            }
+        }
+        let (connection, asked) = (self.express_connection().await?, Utc::now());
+        let check = sql!(Answer => "SELECT now(), current_setting('transaction_read_only')::boolean AS read_only");
+        let Answer { now, read_only } = connection.query_one(check, &[]).await?;
+        condition::note_clock(asked, now);
+        if read_only {
+            return Err(StoreError::Unreachable("the server is a standby, or takes no writes".to_owned()));
+        }
+        Ok(())
     }
-    let prepare_session = Hook::async_fn(|client, _| {
-        Box::pin(async move {
-            let prepared = timeout(CONNECT_DEADLINE, client.batch_execute(SESSION)).await;
-            prepared.map_err(|_| HookError::message("no answer in time"))?.map_err(HookError::Backend)
-        })
-    });
-    let pool = Pool::builder(Manager::new(config, MakeRustlsConnect::new(address.tls.clone())))
-        .max_size(size)
-        .runtime(Runtime::Tokio1)
-        .wait_timeout(Some(DEADLINE))
-        .create_timeout(Some(CONNECT_DEADLINE))
-        .post_create(prepare_session);
-    Ok(pool.build()?)
 }
 
 impl Search {
     pub async fn commit(self) -> Result<()> {
-        self.transaction.commit().await
+        self.0.commit().await
     }
 }
 
@@ -143,6 +176,6 @@ impl Deref for Search {
     type Target = Transaction;
 
     fn deref(&self) -> &Transaction {
-        &self.transaction
+        &self.0
     }
 }

@@ -1,24 +1,35 @@
 //! PostgreSQL, which is the truth.
 
 mod address;
+pub mod audit;
+mod check;
+mod condition;
+mod connect;
 mod connection;
 mod database;
-mod migrations;
+mod document;
+mod failure;
+pub mod format;
+pub mod migrations;
 pub mod outbox;
+mod pool;
 pub mod reseal;
 pub mod selection;
+#[doc(hidden)]
+pub mod statement;
 mod tally;
 pub mod transitions;
 
 pub use address::DatabaseAddress;
-pub use connection::{Connection, Parameters, StoreError, Transaction};
+pub use check::check_statements;
+pub use condition::disk_is_full;
+pub use connection::{Connection, Parameters, Transaction};
 pub use database::{Database, Search};
-pub use migrations::migrate;
+pub use document::Document;
+pub use failure::{Result, StoreError};
+pub use statement::{FromRow, NoColumns, Statement};
 pub use tally::{Tally, TallyKey, WHOLE_APP};
-pub use tokio_postgres::Row;
 pub use tokio_postgres::types::Json;
-
-pub type Result<T> = std::result::Result<T, StoreError>;
 
 /// One field of every item, to be sent as an array and put back together by `unnest`.
 pub fn column<'a, T: 'a, U>(items: impl IntoIterator<Item = &'a T>, field: impl FnMut(&'a T) -> U) -> Vec<U> {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Result, Row, Search};
+use super::{FromRow, Result, Search, Statement};
 use crate::model::{AppId, DeliveryId, EndpointId, Status, Time};
+use crate::{row, sql};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,11 +26,13 @@ pub struct Criteria {
     pub include_missed: bool,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Selected {
-    pub id: DeliveryId,
-    /// The endpoint was disabled when the event came, so this delivery is yet to be made.
-    pub missed: bool,
+row! {
+    #[derive(Debug, Clone, Copy)]
+    pub struct Selected {
+        pub id: DeliveryId,
+        /// The endpoint was disabled when the event came, so this delivery is yet to be made.
+        pub missed: bool,
+    }
 }
 
 const MATCHING: &str = "
@@ -48,13 +51,8 @@ impl Selection {
         match self {
             Self::Ids(ids) => Ok(ids.len() as i64),
             Self::Matching(criteria) => {
-                let sql = format!("SELECT count(*) FROM ({MATCHING}) AS matching");
-                Ok(criteria
-                    .query(search, &sql, app, DeliveryId::MIN, None)
-                    .await?
-                    .iter()
-                    .map(|row| row.get::<_, i64>(0))
-                    .sum())
+                let count = sql!(i64 => "SELECT count(*) FROM (", MATCHING, ") AS matching");
+                Ok(criteria.query(search, count, app, DeliveryId::MIN, None).await?.into_iter().sum())
             }
         }
     }
@@ -67,23 +65,22 @@ impl Selection {
                 Ok(next.map(|&id| Selected { id, missed: false }).collect())
             }
             Self::Matching(criteria) => {
-                let sql = format!("{MATCHING} ORDER BY id LIMIT $9");
-                let rows = criteria.query(search, &sql, app, after, Some(limit as i64)).await?;
-                Ok(rows.iter().map(|row| Selected { id: row.get("id"), missed: row.get("missed") }).collect())
+                let page = sql!(Selected => MATCHING, " ORDER BY id LIMIT $9");
+                criteria.query(search, page, app, after, Some(limit as i64)).await
             }
         }
     }
 }
 
 impl Criteria {
-    async fn query(
+    async fn query<R: FromRow>(
         &self,
         search: &Search,
-        sql: &str,
+        sql: Statement<R>,
         app: AppId,
         after: DeliveryId,
         limit: Option<i64>,
-    ) -> Result<Vec<Row>> {
+    ) -> Result<Vec<R>> {
         let Self { finished_by, statuses, event_name, endpoint, include_missed, .. } = self;
         let (after, last) = (after.max(DeliveryId::first_at(self.since)), DeliveryId::last_at(self.until));
         search

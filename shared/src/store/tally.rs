@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Connection, Json, Result};
 use crate::model::{AppId, Counts, EndpointId, EventId, Time};
+use crate::sql;
 
 /// Stands for an endpoint where counts are of a whole app.
 pub const WHOLE_APP: EndpointId = EndpointId::MIN;
@@ -39,7 +40,7 @@ impl Tally {
 
     pub(super) async fn save(&self, connection: &Connection) -> Result<()> {
         if !self.0.is_empty() {
-            connection.execute("INSERT INTO tallies (changes) VALUES ($1)", &[&self.changes()]).await?;
+            connection.execute(sql!("INSERT INTO tallies (changes) VALUES ($1)"), &[&self.changes()]).await?;
         }
         Ok(())
     }

@@ -41,6 +41,9 @@ pub fn seconds(name: &str, help: &str) -> Histogram {
 /// The metrics of every role.
 pub(crate) struct ProcessMetrics {
     pub database_up: IntGauge,
+    pub database_format: IntGauge,
+    pub database_disk_full: IntGauge,
+    pub clock_skew: IntGauge,
     pub pool_connections: IntGaugeVec,
     pub pool_waiters: IntGauge,
     pub broker_up: IntGaugeVec,
@@ -52,6 +55,9 @@ pub(crate) static PROCESS: LazyLock<ProcessMetrics> = LazyLock::new(|| {
     gauges("build_info", "The running release.", &["version"]).with_label_values(&[crate::VERSION]).set(1);
     ProcessMetrics {
         database_up: gauge("database_up", "Whether PostgreSQL answered the last check."),
+        database_format: gauge("database_format", "The database's format, which rises with `migrate --finish`."),
+        database_disk_full: gauge("database_disk_full", "Whether a write has just failed for want of disk space."),
+        clock_skew: gauge("clock_skew_seconds", "How far this process's clock is ahead of PostgreSQL's."),
         pool_connections: gauges("database_pool_connections", "Open connections to PostgreSQL.", &["state"]),
         pool_waiters: gauge("database_pool_waiters", "Tasks waiting for a connection to PostgreSQL."),
         broker_up: gauges("broker_up", "Whether a connection to RabbitMQ is open and usable.", &["link"]),

@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz` and `/metrics`. None of them waits for the database or the broker.
+//! `/healthz`, `/startedz`, `/readyz` and `/metrics`. None of them waits for the database or the broker.
 
 use std::net::SocketAddr;
 
@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::metrics::PROCESS;
 use crate::context::Context;
+use crate::store;
 
 #[derive(Clone)]
 pub struct Readiness {
@@ -31,6 +32,7 @@ impl Readiness {
             (stop.is_cancelled(), "stopping"),
             (!database.is_up(), "waiting for PostgreSQL"),
             (!self.started.is_cancelled(), "starting"),
+            (store::disk_is_full(), "PostgreSQL's disk is full"),
             (self.needs_broker && !broker.is_up(), "waiting for RabbitMQ"),
         ];
         obstacles.into_iter().find_map(|(holds, obstacle)| holds.then_some(obstacle))
@@ -53,10 +55,20 @@ pub fn bind(listener: &str, setting: &str, address: SocketAddr) -> anyhow::Resul
 pub async fn serve_probes(listener: TcpListener, readiness: Readiness) -> std::io::Result<()> {
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
+        .route("/startedz", get(started))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .with_state(readiness);
     axum::serve(listener, routes).await
+}
+
+/// For a load balancer in front of ingest, which answers 503 itself while the database is away.
+async fn started(State(Readiness { context, started, .. }): State<Readiness>) -> (StatusCode, &'static str) {
+    match (started.is_cancelled(), context.stop.is_cancelled()) {
+        (true, false) => (StatusCode::OK, "started\n"),
+        (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+        (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
+    }
 }
 
 async fn ready(State(readiness): State<Readiness>) -> (StatusCode, String) {

@@ -5,12 +5,21 @@ use std::collections::HashMap;
 use bytes::Bytes;
 
 use crate::model::{AppId, EndpointId, EndpointNumber, EventId, Time};
-use crate::store::{Connection, Result, Tally, WHOLE_APP, column};
+use crate::store::{Connection, Result, Statement, Tally, WHOLE_APP, column};
+use crate::{row, sql};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Route {
     pub endpoint: EndpointId,
     pub number: EndpointNumber,
+}
+
+/// What a repeat of an event is known by: its own idempotency key, or one made of its batch's.
+#[derive(Debug, Clone)]
+pub struct Dedupe {
+    pub key: String,
+    /// Of what must be the same for the repeat to get the first answer.
+    pub fingerprint: [u8; 32],
 }
 
 #[derive(Debug, Clone)]
@@ -22,6 +31,7 @@ pub struct NewEvent {
     pub name: String,
     pub payload: Bytes,
     pub idempotency_key: Option<String>,
+    pub dedupe: Option<Dedupe>,
     pub routed: Vec<Route>,
     pub filtered: Vec<Route>,
     pub missed: Vec<Route>,
@@ -43,7 +53,14 @@ pub enum Acceptance {
     Stale(Vec<AppId>),
 }
 
-const ACCEPT: &str = "
+row! {
+    struct Accepted {
+        due_at: Time,
+        stale: Vec<AppId>,
+    }
+}
+
+const ACCEPT: Statement<Accepted> = sql!(Accepted => "
     WITH stale AS (
         SELECT app_id FROM unnest($1::uuid[], $2::bigint[]) AS seen (app_id, version)
         WHERE version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app_id)),
@@ -59,7 +76,7 @@ const ACCEPT: &str = "
         WHERE NOT EXISTS (SELECT FROM stale)),
     tallied AS (
         INSERT INTO tallies (changes) SELECT $17 WHERE NOT EXISTS (SELECT FROM stale))
-    SELECT now(), ARRAY(SELECT app_id FROM stale)";
+    SELECT now() AS due_at, ARRAY(SELECT app_id FROM stale) AS stale");
 
 /// One statement, so it is atomic with or without a transaction around it.
 pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acceptance> {
@@ -84,7 +101,7 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
     }
     let (apps, versions): (Vec<AppId>, Vec<i64>) = oldest_seen.into_iter().unzip();
 
-    let row = connection
+    let Accepted { due_at, stale } = connection
         .query_one(
             ACCEPT,
             &[
@@ -108,6 +125,5 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
             ],
         )
         .await?;
-    let stale: Vec<AppId> = row.get(1);
-    Ok(if stale.is_empty() { Acceptance::Stored { due_at: row.get(0) } } else { Acceptance::Stale(stale) })
+    Ok(if stale.is_empty() { Acceptance::Stored { due_at } } else { Acceptance::Stale(stale) })
 }

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use super::{Delivery, LEASE, Lease};
+use super::delivery::Delivery;
+use super::lease::{LEASE, Lease};
 use crate::model::{AppId, DeliveryId, EndpointId, EventId, Time};
 use crate::sealing::random_bytes;
-use crate::store::{Connection, Result, column};
+use crate::store::{Connection, Result, Statement, column};
+use crate::{row, sql};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Ask {
@@ -38,9 +40,39 @@ pub struct Claim {
     pub too_big: HashMap<EndpointId, i32>,
 }
 
+row! {
+    /// A leased delivery; or else an endpoint with the size of a payload that was too big, or with nothing if it is stale.
+    struct Found {
+        endpoint_id: EndpointId,
+        payload_bytes: Option<i32>,
+        id: Option<DeliveryId>,
+        app_id: Option<AppId>,
+        event_name: Option<String>,
+        attempt_number: Option<i32>,
+        attempts_spent: Option<i32>,
+        due_at: Option<Time>,
+        payload: Option<Vec<u8>>,
+    }
+}
+
+impl Found {
+    fn into_claimed(self, token: i64) -> Option<Claimed> {
+        let delivery = Delivery {
+            id: self.id?,
+            app_id: self.app_id?,
+            endpoint_id: self.endpoint_id,
+            event_name: self.event_name?,
+            payload_bytes: self.payload_bytes?,
+            attempt_number: self.attempt_number?,
+            attempts_spent: self.attempts_spent?,
+        };
+        Some(Claimed { lease: Lease { delivery: delivery.id, token }, due_at: self.due_at?, delivery })
+    }
+}
+
 /// A claim that a crash undoes only repeats what was in flight, so unless it is `durable` it does
 /// not wait for the disk.
-const CLAIM: &str = "
+const CLAIM: Statement<Found> = sql!(Found => "
     WITH ask AS (
         SELECT *, version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app) AS stale
         FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::timestamptz[], $5::integer[], $6::bigint[])
@@ -57,7 +89,7 @@ const CLAIM: &str = "
     leased AS (
         UPDATE work SET lease = $7, lease_until = now() + make_interval(secs => $8)
         WHERE ctid = ANY(ARRAY(SELECT place FROM candidate WHERE excess <= 0))
-        RETURNING *)
+        RETURNING id, app_id, endpoint_id, event_id, event_name, payload_bytes, attempt_number, attempts_spent, due_at)
     SELECT endpoint_id, payload_bytes, id, app_id, event_name, attempt_number, attempts_spent, due_at,
            CASE WHEN row_number() OVER (PARTITION BY event_id) = 1
                 THEN (SELECT payload FROM events WHERE app_id = leased.app_id AND id = leased.event_id) END AS payload
@@ -65,7 +97,7 @@ const CLAIM: &str = "
     UNION ALL
     SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
     UNION ALL
-    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale";
+    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale");
 
 pub async fn claim(connection: &Connection, asks: &[Ask], durable: bool) -> Result<Claim> {
     let token = i64::from_le_bytes(random_bytes());
@@ -87,17 +119,14 @@ pub async fn claim(connection: &Connection, asks: &[Ask], durable: bool) -> Resu
         .await?;
 
     let mut claim = Claim::default();
-    for row in rows {
-        match (row.get::<_, Option<DeliveryId>>("id"), row.get("payload_bytes")) {
+    for mut found in rows {
+        match (found.id, found.payload_bytes) {
             (Some(id), _) => {
-                if let Some(payload) = row.get("payload") {
-                    claim.payloads.insert(id.event(), Bytes::copy_from_slice(payload));
-                }
-                let lease = Lease { delivery: id, token };
-                claim.claimed.push(Claimed { delivery: Delivery::from_row(&row), lease, due_at: row.get("due_at") });
+                claim.payloads.extend(found.payload.take().map(|payload| (id.event(), Bytes::from(payload))));
+                claim.claimed.extend(found.into_claimed(token));
             }
-            (None, Some(bytes)) => drop(claim.too_big.insert(row.get("endpoint_id"), bytes)),
-            (None, None) => claim.stale.push(row.get("endpoint_id")),
+            (None, Some(bytes)) => drop(claim.too_big.insert(found.endpoint_id, bytes)),
+            (None, None) => claim.stale.push(found.endpoint_id),
         }
     }
     Ok(claim)

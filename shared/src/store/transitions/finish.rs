@@ -3,14 +3,17 @@
 use futures_util::try_join;
 use serde_json::json;
 
-use super::Delivery;
+use super::delivery::Delivery;
 use crate::model::{Ending, Status};
-use crate::store::{Result, Tally, Transaction, column, outbox};
+use crate::sql;
+use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column, outbox};
 
-const FINISH: &str = "
+const FINISH: Statement<NoColumns> = sql!(
+    "
     WITH tallied AS (INSERT INTO tallies (changes) VALUES ($8))
     INSERT INTO finished (id, app_id, endpoint_id, event_name, attempt_number, status, reason)
-    SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::text[], $7::text[])";
+    SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::text[], $7::text[])"
+);
 
 /// The deliveries have been taken out of `work` in this transaction. `tally` is saved with them.
 pub(super) async fn finish(
@@ -20,20 +23,20 @@ pub(super) async fn finish(
 ) -> Result<()> {
     let (mut failing, mut expired) = (Vec::new(), Vec::new());
     for (delivery, ending) in endings {
-        tally.of(delivery.app, delivery.endpoint, delivery.id.event()).count_ending(ending, 1);
+        tally.of(delivery.app_id, delivery.endpoint_id, delivery.id.event()).count_ending(ending, 1);
         if **ending != Ending::Delivered && **ending != Ending::event_erased() {
-            failing.push(delivery.endpoint);
+            failing.push(delivery.endpoint_id);
         }
         if ending.status() == Status::Expired {
             let payload = json!({
                 "delivery_id": delivery.id,
-                "endpoint_id": delivery.endpoint,
+                "endpoint_id": delivery.endpoint_id,
                 "event_id": delivery.id.event(),
                 "event_name": delivery.event_name,
                 "attempt_number": delivery.attempt_number,
                 "reason": ending.reason(),
             });
-            expired.push((delivery.app, payload));
+            expired.push((delivery.app_id, payload));
         }
     }
     let insert = async {
@@ -42,8 +45,8 @@ pub(super) async fn finish(
                 FINISH,
                 &[
                     &column(endings, |(delivery, _)| delivery.id),
-                    &column(endings, |(delivery, _)| delivery.app),
-                    &column(endings, |(delivery, _)| delivery.endpoint),
+                    &column(endings, |(delivery, _)| delivery.app_id),
+                    &column(endings, |(delivery, _)| delivery.endpoint_id),
                     &column(endings, |(delivery, _)| &delivery.event_name),
                     &column(endings, |(delivery, _)| delivery.attempt_number),
                     &column(endings, |(_, ending)| ending.status()),

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::model::DeliveryId;
-use crate::store::{Connection, Result};
+use crate::sql;
+use crate::store::{Connection, NoColumns, Result, Statement};
 
 /// How long a dead dispatcher's work stays its own.
 pub const LEASE: Duration = Duration::from_secs(10);
@@ -17,12 +18,7 @@ pub struct Lease {
 
 /// Matches the rows still held under `$1` and `$2` of `Lease::columns`. `width_bucket` is a binary
 /// search, here for the row's place in the sorted ids.
-macro_rules! held {
-    () => {
-        "id = ANY($1::uuid[]) AND lease = ($2::bigint[])[width_bucket(id, $1)]"
-    };
-}
-pub(super) use held;
+pub(super) const HELD: &str = "id = ANY($1::uuid[]) AND lease = ($2::bigint[])[width_bucket(id, $1)]";
 
 impl Lease {
     /// Of two leases on one delivery the later in `leases` counts.
@@ -35,10 +31,10 @@ impl Lease {
 
 /// A locked row is being settled, and needs no more time.
 pub async fn renew(connection: &Connection, leases: &[Lease]) -> Result<()> {
-    const RENEW: &str = concat!(
+    const RENEW: Statement<NoColumns> = sql!(
         "UPDATE work SET lease_until = now() + make_interval(secs => $3)
          WHERE id = ANY(ARRAY(SELECT id FROM work WHERE ",
-        held!(),
+        HELD,
         " FOR UPDATE SKIP LOCKED))"
     );
     let (ids, tokens) = Lease::columns(leases);
@@ -47,7 +43,7 @@ pub async fn renew(connection: &Connection, leases: &[Lease]) -> Result<()> {
 
 /// Gives deliveries back unattempted, in their old place in line.
 pub async fn release(connection: &Connection, leases: &[Lease]) -> Result<()> {
-    const RELEASE: &str = concat!("UPDATE work SET lease = NULL, lease_until = NULL WHERE ", held!());
+    const RELEASE: Statement<NoColumns> = sql!("UPDATE work SET lease = NULL, lease_until = NULL WHERE ", HELD);
     let (ids, tokens) = Lease::columns(leases);
     connection.execute(RELEASE, &[&ids, &tokens]).await.map(drop)
 }

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use futures_util::try_join;
 
+use super::delivery::Delivery;
 use super::finish::finish;
-use super::lease::held;
-use super::{Delivery, Lease};
-use crate::model::{Attempt, Ending, Time};
-use crate::store::{Result, Tally, Transaction, column};
+use super::lease::{HELD, Lease};
+use crate::model::{Attempt, DeliveryId, Ending, Time};
+use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column};
+use crate::{row, sql};
 
 #[derive(Debug, Clone)]
 pub enum Next {
@@ -26,17 +27,22 @@ pub struct Settlement {
     pub next: Next,
 }
 
+row! {
+    struct Taken {
+        ids: Vec<DeliveryId>,
+        tokens: Vec<i64>,
+        now: Time,
+    }
+}
+
 /// Returns the leases that still held, and the database's time. Each must then be settled.
 pub async fn take_leased(transaction: &Transaction, leases: &[Lease]) -> Result<(HashSet<Lease>, Time)> {
-    const TAKE: &str = concat!(
-        "WITH taken AS (DELETE FROM work WHERE ",
-        held!(),
-        " RETURNING id, lease) SELECT coalesce(array_agg(id), '{}'), coalesce(array_agg(lease), '{}'), now() FROM taken"
-    );
+    const TAKE: Statement<Taken> = sql!(Taken => "WITH taken AS (DELETE FROM work WHERE ",
+        HELD,
+        " RETURNING id, lease) SELECT coalesce(array_agg(id), '{}') AS ids, coalesce(array_agg(lease), '{}') AS tokens, now() FROM taken");
     let (ids, tokens) = Lease::columns(leases);
-    let row = transaction.query_one(TAKE, &[&ids, &tokens]).await?;
-    let taken = std::iter::zip(row.get::<_, Vec<_>>(0), row.get::<_, Vec<_>>(1));
-    Ok((taken.map(|(delivery, token)| Lease { delivery, token }).collect(), row.get(2)))
+    let Taken { ids, tokens, now } = transaction.query_one(TAKE, &[&ids, &tokens]).await?;
+    Ok((std::iter::zip(ids, tokens).map(|(delivery, token)| Lease { delivery, token }).collect(), now))
 }
 
 pub async fn settle(transaction: &Transaction, settlements: &[&Settlement]) -> Result<()> {
@@ -44,7 +50,7 @@ pub async fn settle(transaction: &Transaction, settlements: &[&Settlement]) -> R
     let (mut attempts, mut retries, mut endings) = (Vec::new(), Vec::new(), Vec::new());
     for Settlement { delivery, attempt, next } in settlements.iter().copied() {
         if let Some(attempt) = attempt {
-            tally.of(delivery.app, delivery.endpoint, delivery.id.event()).count_attempt(attempt);
+            tally.of(delivery.app_id, delivery.endpoint_id, delivery.id.event()).count_attempt(attempt);
             attempts.push((delivery, attempt));
         }
         match next {
@@ -61,9 +67,9 @@ pub async fn settle(transaction: &Transaction, settlements: &[&Settlement]) -> R
 }
 
 async fn insert_attempts(transaction: &Transaction, attempts: &[(&Delivery, &Attempt)]) -> Result<()> {
-    const INSERT: &str = "
+    const INSERT: Statement<NoColumns> = sql!("
         INSERT INTO attempts (delivery_id, number, started_at, response_time_ms, http_status, error, response_headers, response_body)
-        SELECT * FROM unnest($1::uuid[], $2::integer[], $3::timestamptz[], $4::integer[], $5::integer[], $6::text[], $7::text[], $8::text[])";
+        SELECT * FROM unnest($1::uuid[], $2::integer[], $3::timestamptz[], $4::integer[], $5::integer[], $6::text[], $7::text[], $8::text[])");
     transaction
         .execute(
             INSERT,
@@ -83,11 +89,11 @@ async fn insert_attempts(transaction: &Transaction, attempts: &[(&Delivery, &Att
 }
 
 async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration)]) -> Result<()> {
-    const RESCHEDULE: &str = "
+    const RESCHEDULE: Statement<NoColumns> = sql!("
         INSERT INTO work (id, app_id, endpoint_id, event_name, payload_bytes, attempt_number, attempts_spent, event_id, due_at, awaits_retry)
         SELECT id, app, endpoint, name, bytes, number, spent, event_of(id), now() + wait_ms * interval '1 millisecond', true
         FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::bigint[])
-            AS retry (id, app, endpoint, name, bytes, number, spent, wait_ms)";
+            AS retry (id, app, endpoint, name, bytes, number, spent, wait_ms)");
     if retries.is_empty() {
         return Ok(());
     }
@@ -96,8 +102,8 @@ async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration)]
             RESCHEDULE,
             &[
                 &column(retries, |(delivery, _)| delivery.id),
-                &column(retries, |(delivery, _)| delivery.app),
-                &column(retries, |(delivery, _)| delivery.endpoint),
+                &column(retries, |(delivery, _)| delivery.app_id),
+                &column(retries, |(delivery, _)| delivery.endpoint_id),
                 &column(retries, |(delivery, _)| &delivery.event_name),
                 &column(retries, |(delivery, _)| delivery.payload_bytes),
                 &column(retries, |(delivery, _)| delivery.attempt_number),

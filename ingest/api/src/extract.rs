@@ -1,0 +1,117 @@
+//! What handlers take. They are read in order, so a caller is checked before its body is read.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use http::header::AUTHORIZATION;
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use hookhaul_control::Service;
+use hookhaul_control::access::{Access, Caller, Need, Permit};
+use hookhaul_shared::error::{Code, Error, Result};
+use hookhaul_shared::input::{parse_body, parse_query};
+use http::HeaderMap;
+
+use crate::body::{OTHERS, ReadBody};
+
+const MOST_BODY_BYTES: usize = 1 << 20;
+
+/// The state of the API's routers.
+#[derive(Clone)]
+pub struct Api(pub Arc<Service>);
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
+    let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key.trim());
+    key.ok_or_else(|| Error::new(Code::Unauthorized, "an API key is required, as `Authorization: Bearer <key>`"))
+}
+
+pub(crate) fn idempotency_key(headers: &HeaderMap) -> Option<String> {
+    headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned())
+}
+
+pub(crate) async fn read_body(headers: &HeaderMap, body: Body) -> Result<ReadBody> {
+    OTHERS.read(headers.get(AUTHORIZATION), body, MOST_BODY_BYTES).await
+}
+
+impl<N: Need> FromRequestParts<Api> for Permit<N> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, Api(service): &Api) -> Result<Self> {
+        let caller = service.keys.authenticate(bearer(&parts.headers)?).await?;
+        Self::new(service.clone(), Caller { request: parts.extensions.get().copied(), ..caller })
+    }
+}
+
+impl<N: Need> FromRequestParts<Api> for Access<N> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
+        let permit = Permit::from_request_parts(parts, api).await?;
+        permit.open(&Slug::from_request_parts(parts, api).await?.0).await
+    }
+}
+
+async fn path_parameters(parts: &mut Parts) -> Result<RawPathParams> {
+    RawPathParams::from_request_parts(parts, &()).await.map_err(|_| Error::not_found("route"))
+}
+
+/// The path's first parameter.
+pub struct Slug(pub String);
+
+impl<S: Sync> FromRequestParts<S> for Slug {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let parameters = path_parameters(parts).await?;
+        Ok(Self(parameters.iter().next().map(|(_, slug)| slug.to_owned()).unwrap_or_default()))
+    }
+}
+
+/// The path's last parameter. What cannot be an id names nothing.
+pub struct Id<T>(pub T);
+
+impl<S: Sync, T: FromStr<Err: std::fmt::Display>> FromRequestParts<S> for Id<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let parameters = path_parameters(parts).await?;
+        let (_, id) = parameters.iter().last().unwrap_or_default();
+        id.parse().map(Self).map_err(|error| Error::not_found(&format!("id: {error}")))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        parse_query(parts.uri.query().unwrap_or_default()).map(Self)
+    }
+}
+
+/// A JSON body, whatever its content type says.
+pub struct Input<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let (parts, body) = request.into_parts();
+        parse_body(&read_body(&parts.headers, body).await?.bytes).map(Self)
+    }
+}
+
+/// A body may name the app too, as some clients' do, but not another one than its path.
+pub(crate) fn check_same_app(named: Option<&str>, slug: &str) -> Result<()> {
+    match named {
+        Some(named) if named != slug => {
+            Err(Error::invalid("app_slug", format!("must be `{slug}`, which the path names")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,158 @@
+use hookhaul_shared::model::EndpointId;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::reply::Routes;
+use super::reply::{Done, Reply};
+use super::wire::endpoint::{Endpoint, EndpointInput};
+use crate::extract::{Id, Input, Query};
+use hookhaul_control::access::{Access, Manage, Permit, Read};
+use hookhaul_control::endpoints;
+use hookhaul_control::page::{Page, Paging};
+use hookhaul_control::probes::{self, TestEvent, TestResult};
+use hookhaul_control::replays::{self, Recovery, ReplayAnswer};
+use hookhaul_control::rotation::{self, Timing};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct EndpointFilter {
+    include_inactive: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Reactivated {
+    success: bool,
+    message: &'static str,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_endpoints, create_endpoint))
+        .routes(routes!(get_endpoint, update_endpoint, delete_endpoint))
+        .routes(routes!(test_endpoint))
+        .routes(routes!(rotate_endpoint_secret))
+        .routes(routes!(recover_endpoint))
+        .routes(routes!(reactivate_endpoint))
+}
+
+/// List endpoints
+#[utoipa::path(
+    get, path = "/webhooks/apps/{app_slug}/endpoints", tag = "Endpoints",
+    params(EndpointFilter, Paging), responses((status = OK, body = Page<Endpoint>))
+)]
+async fn list_endpoints(
+    app: Access<Read>,
+    Query(filter): Query<EndpointFilter>,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Endpoint>> {
+    Reply::of(endpoints::list(&app, filter.include_inactive == Some(true), &paging).await, |page| {
+        page.map(Endpoint::of(&app))
+    })
+}
+
+/// Create an endpoint
+#[utoipa::path(
+    post, path = "/webhooks/apps/{app_slug}/endpoints", tag = "Endpoints",
+    request_body = EndpointInput, responses((status = OK, body = Endpoint))
+)]
+async fn create_endpoint(app: Access<Manage>, Input(input): Input<EndpointInput>) -> Reply<Endpoint> {
+    Reply::of(
+        endpoints::create(&app, |config, defaults| {
+            input.check_complete().and_then(|()| input.apply(&app, config, defaults))
+        })
+        .await,
+        Endpoint::of(&app),
+    )
+}
+
+/// Read an endpoint
+#[utoipa::path(
+    get, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
+    responses((status = OK, body = Endpoint))
+)]
+async fn get_endpoint(app: Access<Read>, Id(id): Id<EndpointId>) -> Reply<Endpoint> {
+    Reply::of(endpoints::get(&app, id).await, Endpoint::of(&app))
+}
+
+/// Change an endpoint
+#[utoipa::path(
+    patch, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
+    request_body = EndpointInput, responses((status = OK, body = Endpoint))
+)]
+async fn update_endpoint(
+    app: Access<Manage>,
+    Id(id): Id<EndpointId>,
+    Input(input): Input<EndpointInput>,
+) -> Reply<Endpoint> {
+    Reply::of(
+        endpoints::update(&app, id, |config, defaults| input.apply(&app, config, defaults)).await,
+        Endpoint::of(&app),
+    )
+}
+
+/// Delete an endpoint
+///
+/// Its waiting deliveries end as failed, and its history stays.
+#[utoipa::path(
+    delete, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
+    responses((status = OK, body = Done))
+)]
+async fn delete_endpoint(app: Access<Manage>, Id(id): Id<EndpointId>) -> Reply<Done> {
+    endpoints::delete(&app, id).await.into()
+}
+
+/// Send a test event
+///
+/// One real, signed attempt, which is not retried and counts for nothing.
+#[utoipa::path(
+    post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/test", tag = "Endpoints",
+    request_body = TestEvent, responses((status = OK, body = TestResult))
+)]
+async fn test_endpoint(
+    app: Access<Manage>,
+    Id(id): Id<EndpointId>,
+    Input(event): Input<TestEvent>,
+) -> Reply<TestResult> {
+    Reply(probes::test_endpoint(&app, id, event).await)
+}
+
+/// Rotate the endpoint's own signing secret
+#[utoipa::path(
+    post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/rotate-secret", tag = "Endpoints",
+    request_body = Option<Timing>, responses((status = OK, body = Endpoint))
+)]
+async fn rotate_endpoint_secret(
+    app: Access<Manage>,
+    Id(id): Id<EndpointId>,
+    Input(timing): Input<Timing>,
+) -> Reply<Endpoint> {
+    Reply::of(rotation::rotate_endpoint_secret(&app, id, &timing).await, Endpoint::of(&app))
+}
+
+/// Recover from an outage
+///
+/// Reactivates the endpoint, and replays its failed, expired and missed events.
+#[utoipa::path(
+    post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/recover", tag = "Endpoints",
+    request_body = Recovery, responses((status = OK, body = ReplayAnswer))
+)]
+async fn recover_endpoint(
+    app: Access<Manage>,
+    Id(id): Id<EndpointId>,
+    Input(recovery): Input<Recovery>,
+) -> Reply<ReplayAnswer> {
+    Reply(replays::recover(&app, id, recovery).await)
+}
+
+/// Reactivate an endpoint
+///
+/// What was held goes out. What it missed needs a recovery.
+#[utoipa::path(
+    post, path = "/webhooks/endpoints/{endpoint_id}/reactivate", tag = "Endpoints",
+    responses((status = OK, body = Reactivated))
+)]
+async fn reactivate_endpoint(permit: Permit<Manage>, Id(id): Id<EndpointId>) -> Reply<Reactivated> {
+    let reactivated = async { endpoints::reactivate(&endpoints::open_app_of(&permit, id).await?, id).await };
+    Reply(reactivated.await.map(|_| Reactivated { success: true, message: "the endpoint is active" }))
+}

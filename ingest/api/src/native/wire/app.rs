@@ -1,0 +1,128 @@
+use hookhaul_control::Service;
+use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::input::{present, required};
+use hookhaul_shared::model::{self, AppConfig, AppSpec, BodyFormat, RetryOn, Time};
+use hookhaul_shared::signing::{Rotation, Scheme};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::options::options;
+
+options! {
+    of AppSpec;
+
+    /// For creating an app, which needs `name`, and for changing one. `null` clears a field or gives it its default.
+    #[schema(example = json!({"app_slug": "acme", "name": "Acme"}))]
+    AppInput {
+        /// Made up if it is left out, and fixed from then on.
+        #[schema(pattern = "^[A-Za-z0-9_-]{1,64}$")]
+        pub app_slug: Option<String>,
+        #[serde(default, deserialize_with = "present")]
+        is_active: Option<Option<bool>>,
+        #[serde(default, deserialize_with = "present")]
+        event_catalog_slug: Option<Option<String>>,
+        #[serde(default, deserialize_with = "present")]
+        endpoint_defaults: Option<Option<EndpointDefaults>>,
+        /// For moving in from another sender. It replaces the secret at once, with no overlap.
+        signing_secret: Option<String>,
+    }
+
+    App {
+        deployment_id: String,
+        app_slug: String,
+        is_active: bool,
+        event_catalog_slug: Option<String>,
+        endpoint_defaults: EndpointDefaults,
+        /// Null for a caller who may not see secrets.
+        signing_secret: Option<String>,
+        /// The public half of the key that is signing now.
+        application_public_key_pem: String,
+        /// What is allowed, but unlikely to be meant. Left out if there is nothing.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        #[schema(required = false)]
+        warnings: Vec<&'static str>,
+        #[schema(value_type = String, format = DateTime)]
+        created_at: Time,
+        #[schema(value_type = String, format = DateTime)]
+        updated_at: Time,
+    }
+
+    name: String = name,
+    description: Option<String> = description,
+    failure_notification_emails: Vec<String> = failure_notification_emails,
+    /// Refuse an event that is not in the catalog, or that breaks its schema.
+    validate_payloads: bool = validate_payloads,
+    signature_schemes: Vec<Scheme> = signature_schemes,
+}
+
+/// What new endpoints start with.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EndpointDefaults {
+    body_format: BodyFormat,
+    retry_on: RetryOn,
+    #[schema(minimum = 1, maximum = 32)]
+    max_retries: i32,
+}
+
+impl Default for EndpointDefaults {
+    fn default() -> Self {
+        model::EndpointDefaults::default().into()
+    }
+}
+
+impl From<model::EndpointDefaults> for EndpointDefaults {
+    fn from(model::EndpointDefaults { body_format, retry_on, max_retries, .. }: model::EndpointDefaults) -> Self {
+        Self { body_format, retry_on, max_retries }
+    }
+}
+
+impl AppInput {
+    pub fn check_complete(&self) -> Result<()> {
+        required("name", self.name.as_ref()).map(drop)
+    }
+
+    pub fn apply(mut self, config: &mut AppConfig) -> Result<()> {
+        self.name.iter().try_for_each(|name| required("name", name.as_ref()).map(drop))?;
+        self.set_options(&mut config.spec, &AppSpec::default());
+        if let Some(is_active) = self.is_active {
+            config.is_active = required("is_active", is_active)?;
+        }
+        if let Some(slug) = self.event_catalog_slug {
+            config.catalog_slug = slug;
+        }
+        if let Some(given) = self.endpoint_defaults.map(Option::unwrap_or_default) {
+            let stored = &mut config.spec.endpoint_defaults;
+            EndpointDefaults {
+                body_format: stored.body_format,
+                retry_on: stored.retry_on,
+                max_retries: stored.max_retries,
+            } = given;
+        }
+        if let Some(text) = self.signing_secret {
+            let secret = text.parse().map_err(|error| Error::invalid("signing_secret", error))?;
+            config.secrets.secrets = Rotation::given(secret, Some(config.secrets.secrets.clone()));
+        }
+        Ok(())
+    }
+}
+
+impl App {
+    pub fn of(service: &Service) -> impl Fn(model::App) -> Self {
+        |app| {
+            let facts = Facts {
+                deployment_id: service.deployment_id.clone(),
+                warnings: app.warnings(),
+                app_slug: app.slug,
+                is_active: app.is_active,
+                event_catalog_slug: app.catalog_slug,
+                endpoint_defaults: app.spec.endpoint_defaults.clone().into(),
+                signing_secret: app.signing_secret,
+                application_public_key_pem: app.public_key_pem,
+                created_at: app.created_at,
+                updated_at: app.updated_at,
+            };
+            Self::with_options(&app.spec, facts)
+        }
+    }
+}

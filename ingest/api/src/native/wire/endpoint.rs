@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+
+use hookhaul_control::access::OpenApp;
+use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::input::{present, required};
+use hookhaul_shared::model::{self, BodyFormat, EndpointConfig, EndpointId, RateLimit, RetryOn, Subscription, Time};
+use hookhaul_shared::signing::Rotation;
+
+use super::options::options;
+use crate::extract::check_same_app;
+
+options! {
+    of EndpointConfig;
+
+    /// For creating an endpoint, which needs `url` and `subscriptions`, and for changing one. `null`
+    /// clears a field or gives it its default.
+    #[schema(example = json!({"url": "https://example.com/webhooks", "subscriptions": [{"event_name": "invoice.*"}]}))]
+    EndpointInput {
+        /// Needless, and refused if it is not the one that the path names.
+        app_slug: Option<String>,
+        /// Signs in place of the app's.
+        #[serde(default, deserialize_with = "present")]
+        signing_secret: Option<Option<String>>,
+    }
+
+    Endpoint {
+        id: EndpointId,
+        deployment_id: String,
+        app_slug: String,
+        /// Null if the app's secret signs, or for a caller who may not see secrets.
+        signing_secret: Option<String>,
+        /// Failed attempts since the last success.
+        failure_count: i32,
+        #[schema(value_type = Option<String>, format = DateTime)]
+        last_failure_at: Option<Time>,
+        auto_disabled: bool,
+        #[schema(value_type = Option<String>, format = DateTime)]
+        auto_disabled_at: Option<Time>,
+        #[schema(value_type = String, format = DateTime)]
+        created_at: Time,
+        #[schema(value_type = String, format = DateTime)]
+        updated_at: Time,
+    }
+
+    /// `user:password@` in it becomes an `Authorization` header.
+    url: String = spec.destination.url,
+    description: Option<String> = spec.description,
+    subscriptions: Vec<Subscription> = subscriptions,
+    /// Replaced as a whole. Values read back masked, and a masked value keeps the one that is stored, unless the host changes.
+    headers: BTreeMap<String, String> = secrets.headers,
+    /// All attempts, the first included: from 1 to 32.
+    max_retries: i32 = spec.policy.max_retries,
+    /// From 1 to 60.
+    timeout_seconds: i32 = spec.policy.timeout_seconds,
+    retry_on: RetryOn = spec.policy.retry_on,
+    body_format: BodyFormat = spec.shape.body_format,
+    rate_limit_config: Option<RateLimit> = spec.limits.rate,
+    /// From 1 to 1,000.
+    max_concurrency: Option<i32> = spec.limits.max_concurrency,
+    /// One delivery at a time, in order; one that awaits its retry holds back the rest.
+    ordered: bool = spec.limits.ordered,
+    is_active: bool = is_active,
+}
+
+impl EndpointInput {
+    pub fn check_complete(&self) -> Result<()> {
+        required("url", self.url.as_ref())?;
+        required("subscriptions", self.subscriptions.as_ref()).map(drop)
+    }
+
+    pub fn apply(mut self, app: &OpenApp, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
+        check_same_app(self.app_slug.as_deref(), &app.slug)?;
+        self.url.iter().try_for_each(|url| required("url", url.as_ref()).map(drop))?;
+        self.is_active.iter().try_for_each(|given| required("is_active", *given).map(drop))?;
+        self.set_options(config, defaults);
+        if let Some(given) = self.signing_secret {
+            let secret =
+                given.map(|text| text.parse()).transpose().map_err(|error| Error::invalid("signing_secret", error))?;
+            config.secrets.secrets = secret.map(|secret| Rotation::given(secret, config.secrets.secrets.take()));
+        }
+        Ok(())
+    }
+}
+
+impl Endpoint {
+    pub fn of(app: &OpenApp) -> impl Fn(model::Endpoint) -> Self {
+        |model::Endpoint { id, config, health, created_at, updated_at, .. }| {
+            let facts = Facts {
+                id,
+                deployment_id: app.service.deployment_id.clone(),
+                app_slug: app.slug.clone(),
+                signing_secret: config.secrets.secrets.as_ref().map(|own| own.newest().reveal()),
+                failure_count: health.failure_count,
+                last_failure_at: health.last_failure_at,
+                auto_disabled: health.auto_disabled_at.is_some(),
+                auto_disabled_at: health.auto_disabled_at,
+                created_at,
+                updated_at,
+            };
+            Self::with_options(&config, facts)
+        }
+    }
+}

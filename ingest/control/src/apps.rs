@@ -1,0 +1,233 @@
+//! Apps: one customer's endpoints, keys and history.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::error::{Code, Error, Result};
+use hookhaul_shared::input::check_slug;
+use hookhaul_shared::model::{App, AppConfig, AppId, BUILT_IN_APP, EndpointId, Time};
+use hookhaul_shared::signing::{AppSecrets, Secret};
+use hookhaul_shared::store::audit::Entry;
+use hookhaul_shared::store::{Connection, Document, NoColumns, Statement, StoreError};
+use hookhaul_shared::{row, sql};
+use serde_json::{Value, json};
+
+use crate::access::{Access, Administer, Caller, Manage, OpenApp, Own, Permit, Read};
+use crate::change::{Change, change};
+use crate::page::{Listing, Page, Paging, listing};
+use crate::service::Service;
+use crate::withdrawal::withdraw;
+
+row! {
+    struct Stored {
+        id: AppId,
+        slug: String,
+        is_active: bool,
+        catalog_slug: Option<String>,
+        spec: Document,
+        secrets: Vec<u8>,
+        created_at: Time,
+        updated_at: Time,
+    }
+}
+
+const APPS: &str = "
+    SELECT id, slug, is_active, catalog_slug, (SELECT spec FROM app_specs WHERE app_id = id), secrets, created_at, updated_at
+    FROM apps WHERE deleted_at IS NULL";
+
+/// Whether the slug or the name holds the text `$1`, in any case. The database's own `lower` may know only ASCII, so
+/// `$2` and `$3` are the two cases of the text's letters.
+pub(crate) const IS_SOUGHT: &str = "($1::text IS NULL OR strpos(lower(slug), $1) > 0
+    OR strpos(lower(translate((SELECT name FROM app_specs WHERE app_id = apps.id), $2, $3)), $1) > 0)";
+
+pub(crate) fn sought(search: Option<&str>) -> (Option<String>, String, String) {
+    let text = search.map(str::to_lowercase);
+    let letters = text.iter().flat_map(|text| text.chars()).filter(|letter| letter.to_uppercase().len() == 1);
+    let (upper, lower) = letters.flat_map(|letter| letter.to_uppercase().zip([letter])).unzip();
+    (text, upper, lower)
+}
+
+impl Stored {
+    async fn find(connection: &Connection, id: AppId) -> Result<Self> {
+        connection.query_opt(sql!(Stored => APPS, " AND id = $1"), &[&id]).await?.ok_or_else(|| Error::not_found("app"))
+    }
+
+    fn config(&self, service: &Service) -> Result<AppConfig> {
+        Ok(AppConfig {
+            spec: self.spec.clone().read(self.id)?,
+            is_active: self.is_active,
+            catalog_slug: self.catalog_slug.clone(),
+            secrets: service.settings.sealer.open(self.id, &self.secrets)?,
+        })
+    }
+
+    fn shown(self, service: &Service, caller: &Caller) -> Result<App> {
+        let (AppConfig { spec, is_active, catalog_slug, secrets }, now) = (self.config(service)?, Utc::now());
+        Ok(App {
+            id: self.id,
+            slug: self.slug,
+            spec,
+            is_active,
+            catalog_slug,
+            signing_secret: caller.may::<Manage>().then(|| secrets.secrets.newest().reveal()),
+            public_key_pem: secrets.key_pairs.current(now).public_pem.clone(),
+            secret_schedule: secrets.secrets.schedule(now),
+            key_schedule: secrets.key_pairs.schedule(now),
+            created_at: self.created_at,
+            updated_at: self.updated_at,
+        })
+    }
+}
+
+pub async fn list(
+    permit: &Permit<Read>,
+    search: Option<&str>,
+    include_inactive: bool,
+    paging: &Paging,
+) -> Result<Page<App>> {
+    const MATCHING: &str = hookhaul_shared::concatcp!(
+        APPS,
+        " AND ",
+        IS_SOUGHT,
+        " AND ($4::uuid IS NULL OR id = $4) AND ($5 OR is_active)"
+    );
+    let (Permit { service, caller, .. }, (text, upper, lower)) = (permit, sought(search));
+    Listing { default_limit: 50, ..listing!(Stored, 5, MATCHING) }
+        .page(&service.database, &[&text, &upper, &lower, &caller.app, &include_inactive], paging, |app| {
+            app.shown(service, caller)
+        })
+        .await
+}
+
+pub async fn get(app: &OpenApp) -> Result<App> {
+    Stored::find(&app.database.connection().await?, app.id).await?.shown(&app.service, &app.caller)
+}
+
+pub(crate) async fn config(app: &OpenApp) -> Result<AppConfig> {
+    Stored::find(&app.database.connection().await?, app.id).await?.config(&app.service)
+}
+
+/// Without a slug, it gets its id as one.
+pub async fn create(
+    permit: &Permit<Own>,
+    slug: Option<String>,
+    edit: impl FnOnce(&mut AppConfig) -> Result<()>,
+) -> Result<App> {
+    const INSERT: Statement<NoColumns> = sql!("INSERT INTO apps (id, slug, secrets) VALUES ($1, $2, '')");
+    let (id, mut config) = (AppId::mint(), AppConfig::new(AppSecrets::generate().map_err(Error::internal)?));
+    let slug = slug.unwrap_or_else(|| id.to_string());
+    edit(&mut config)?;
+    config.settle()?;
+    check_slug("app_slug", &slug)?;
+
+    let change = change(permit).await?;
+    change.execute(INSERT, &[&id, &slug]).await.map_err(|error| match error {
+        _ if error.violates("apps_by_slug") => {
+            Error::conflict(format!("`{slug}` is already in use")).of_field("app_slug")
+        }
+        _ => error.into(),
+    })?;
+    let stored = save(&permit.service, &change, id, &config).await?;
+    change.commit(Entry::new("app.created").of(&slug).in_app(Some(id)).with(&described(&config))).await?;
+    stored.shown(&permit.service, &permit.caller)
+}
+
+pub async fn ensure_built_in(service: Arc<Service>) -> Result<()> {
+    let permit = Permit::new(service, Caller::SYSTEM)?;
+    let made = match permit.open(BUILT_IN_APP).await {
+        Err(error) if error.code == Code::NotFound => create(&permit, Some(BUILT_IN_APP.to_owned()), |config| {
+            config.spec.name = "Hookhaul".to_owned();
+            config.spec.description =
+                Some("Operational events, such as endpoint.disabled and delivery.expired.".to_owned());
+            Ok(())
+        })
+        .await
+        .map(drop),
+        found => found.map(drop),
+    };
+    made.or_else(|error| if error.code == Code::Conflict { Ok(()) } else { Err(error) })
+}
+
+pub async fn update(app: &Access<Administer>, edit: impl FnOnce(&mut AppConfig) -> Result<()>) -> Result<App> {
+    alter(app, "app.updated", edit).await
+}
+
+/// The one setting of an app that its customer may change.
+pub async fn set_emails(app: &Access<Manage>, emails: Vec<String>) -> Result<App> {
+    alter(app, "app.updated", |config| {
+        config.spec.failure_notification_emails = emails;
+        Ok(())
+    })
+    .await
+}
+
+pub(crate) async fn alter<N>(
+    app: &Access<N>,
+    action: &'static str,
+    edit: impl FnOnce(&mut AppConfig) -> Result<()>,
+) -> Result<App> {
+    let mut change = change(app).await?;
+    change.execute(sql!("SELECT FROM apps WHERE id = $1 FOR NO KEY UPDATE"), &[&app.id]).await?;
+    let before = Stored::find(&change, app.id).await?.config(&app.service)?;
+    let mut config = before.clone();
+    edit(&mut config)?;
+    config.settle()?;
+    // Another's catalog is as good as absent.
+    if app.caller.app.is_some() && config.catalog_slug.is_some() && config.catalog_slug != before.catalog_slug {
+        return Err(no_such_catalog());
+    }
+
+    let stored = save(&app.service, &change, app.id, &config).await?;
+    let now = Utc::now();
+    let still_signs = |secret: &&Secret| config.secrets.secrets.valid(now).any(|valid| valid == *secret);
+    if !before.secrets.secrets.valid(now).all(|secret| still_signs(&secret)) {
+        let withdrawn: Vec<&Secret> = before.secrets.secrets.values().filter(|secret| !still_signs(secret)).collect();
+        withdraw(app, &change, &withdrawn).await?;
+    }
+    if config.is_active && !before.is_active {
+        let endpoints = sql!(EndpointId => "SELECT id FROM endpoint_states WHERE app_id = $1 AND sendable");
+        let endpoints = change.query(endpoints, &[&app.id]).await?;
+        change.wake(endpoints.into_iter().map(Ticket::for_all));
+    }
+    let mut after = described(&config);
+    if config.secrets.secrets.newest() != before.secrets.secrets.newest() {
+        after["signing_secret"] = "changed".into();
+    }
+    change.commit(Entry::new(action).of(&app.slug).between(&described(&before), &after).altering([app.id])).await?;
+    stored.shown(&app.service, &app.caller)
+}
+
+async fn save(service: &Service, change: &Change<'_>, id: AppId, config: &AppConfig) -> Result<Stored> {
+    const SAVE: Statement<NoColumns> =
+        sql!("UPDATE apps SET is_active = $2, catalog_slug = $3, secrets = $4, updated_at = now() WHERE id = $1");
+    const SAVE_SPEC: Statement<NoColumns> =
+        sql!("INSERT INTO app_specs (app_id, spec) VALUES ($1, $2) ON CONFLICT (app_id) DO UPDATE SET spec = $2");
+    let explain =
+        |error: StoreError| if error.violates("apps_catalog_slug_fkey") { no_such_catalog() } else { error.into() };
+    let sealed = service.settings.sealer.seal(id, &config.secrets);
+    change.execute(SAVE, &[&id, &config.is_active, &config.catalog_slug, &sealed]).await.map_err(explain)?;
+    change.execute(SAVE_SPEC, &[&id, &Document::of(&config.spec, [])]).await?;
+    Stored::find(change, id).await
+}
+
+fn no_such_catalog() -> Error {
+    Error::not_found("catalog").of_field("event_catalog_slug")
+}
+
+/// For the audit log.
+fn described(config: &AppConfig) -> Value {
+    let mut fields = json!(config.spec);
+    (fields["is_active"], fields["event_catalog_slug"]) = (json!(config.is_active), json!(config.catalog_slug));
+    fields
+}
+
+/// Stops the app and frees its slug. The scheduler removes its data.
+pub async fn delete(app: &Access<Administer>) -> Result<()> {
+    if app.slug == BUILT_IN_APP {
+        return Err(Error::conflict("the built-in app cannot be deleted; make it inactive instead"));
+    }
+    let change = change(app).await?;
+    change.execute(sql!("UPDATE apps SET deleted_at = now(), catalog_slug = NULL WHERE id = $1"), &[&app.id]).await?;
+    change.commit(Entry::new("app.deleted").of(&app.slug).altering([app.id])).await
+}

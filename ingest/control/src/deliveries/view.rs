@@ -1,0 +1,178 @@
+//! A delivery as callers see it: its row, its latest attempt, and why it is held.
+
+use std::collections::BTreeMap;
+
+use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, Status, Time};
+use hookhaul_shared::{keywords, row};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::access::OpenApp;
+
+keywords! {
+    /// Why a delivery that is due is not being sent.
+    HoldReason {
+        AppInactive = "app_inactive",
+        EndpointDisabled = "endpoint_disabled",
+        Ordered = "ordered",
+        MaxConcurrency = "max_concurrency",
+        RateLimit = "rate_limit",
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Delivery {
+    pub delivery_id: DeliveryId,
+    pub deployment_id: String,
+    pub app_slug: String,
+    pub endpoint_id: EndpointId,
+    pub event_id: EventId,
+    pub event_name: String,
+    pub status: Status,
+    pub hold_reason: Option<HoldReason>,
+    /// Attempts so far. It keeps counting through retries and replays.
+    pub attempt_number: i32,
+    pub max_attempts: i32,
+    pub http_status_code: Option<i32>,
+    pub response_time_ms: Option<i32>,
+    pub error: Option<String>,
+    /// When the event was accepted.
+    #[schema(value_type = String, format = DateTime)]
+    pub timestamp: Time,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_attempt_at: Option<Time>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_retry_at: Option<Time>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DeliveryDetails {
+    #[serde(flatten)]
+    pub delivery: Delivery,
+    /// Null once the event is erased.
+    #[schema(value_type = Value)]
+    pub payload: Option<Box<RawValue>>,
+    /// The first 4 KiB.
+    pub response_body: Option<String>,
+    pub response_headers: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Attempt {
+    pub attempt_number: i32,
+    #[schema(value_type = String, format = DateTime)]
+    pub timestamp: Time,
+    pub http_status_code: Option<i32>,
+    pub response_time_ms: i32,
+    pub error: Option<String>,
+    pub response_body: Option<String>,
+    pub response_headers: Option<BTreeMap<String, String>>,
+}
+
+row! {
+    /// A row of `deliveries`, with the columns of its latest attempt if it has had one.
+    pub struct StoredDelivery {
+        id: DeliveryId,
+        endpoint_id: EndpointId,
+        event_name: String,
+        status: Status,
+        attempt_number: i32,
+        due_at: Option<Time>,
+        reason: Option<String>,
+        max_attempts: i32,
+        hold_reason: Option<HoldReason>,
+        started_at: Option<Time>,
+        response_time_ms: Option<i32>,
+        http_status: Option<i32>,
+        error: Option<String>,
+    }
+}
+
+row! {
+    pub struct StoredAttempt {
+        number: i32,
+        started_at: Time,
+        response_time_ms: i32,
+        http_status: Option<i32>,
+        error: Option<String>,
+        response_headers: Option<String>,
+        response_body: Option<String>,
+    }
+}
+
+pub const DELIVERIES: &str =
+    "SELECT id, app_id, endpoint_id, event_name, status, attempt_number, due_at, reason FROM deliveries";
+
+pub const ATTEMPTS: &str = "
+    SELECT number, started_at, response_time_ms, http_status, error, response_headers, response_body FROM attempts
+    WHERE delivery_id = $1";
+
+/// A `StoredDelivery` for each of the `DELIVERIES` in `page`. Holding a delivery writes nothing, so the reason is
+/// worked out here.
+pub const SHOWN: &str = "
+    SELECT page.*, (spec -> 'max_retries')::integer AS max_attempts, started_at, response_time_ms, http_status, error,
+           CASE WHEN page.status <> 'pending' OR page.due_at > now() THEN NULL
+                WHEN NOT (SELECT is_active FROM apps WHERE id = page.app_id) THEN 'app_inactive'
+                WHEN NOT is_active THEN 'endpoint_disabled'
+                WHEN spec -> 'ordered' = 'true' THEN 'ordered'
+                WHEN spec ->> 'max_concurrency' IS NOT NULL AND (spec ->> 'rate_limit_config' IS NULL OR (spec -> 'max_concurrency')::integer <= (
+                    SELECT count(*) FROM work WHERE lease_until >= now()
+                       AND id = ANY((SELECT in_flight FROM limit_ledgers WHERE endpoint_id = page.endpoint_id)::uuid[]))) THEN 'max_concurrency'
+                WHEN spec ->> 'rate_limit_config' IS NOT NULL THEN 'rate_limit' END AS hold_reason
+    FROM page
+    CROSS JOIN LATERAL (SELECT is_active, spec FROM endpoint_states WHERE id = page.endpoint_id LIMIT 1) AS endpoint
+    LEFT JOIN LATERAL (
+        SELECT started_at, response_time_ms, http_status, error FROM attempts
+        WHERE delivery_id = page.id AND number = page.attempt_number LIMIT 1) AS latest ON true";
+
+impl StoredDelivery {
+    pub fn shown(self, app: &OpenApp) -> Delivery {
+        let Self { id, status, attempt_number, .. } = self;
+        let unattempted = self.reason.filter(|reason| Ending::UNATTEMPTED.contains(&reason.as_str()));
+        Delivery {
+            delivery_id: id,
+            deployment_id: app.service.deployment_id.clone(),
+            app_slug: app.slug.clone(),
+            endpoint_id: self.endpoint_id,
+            event_id: id.event(),
+            event_name: self.event_name,
+            status,
+            hold_reason: self.hold_reason,
+            attempt_number,
+            max_attempts: self.max_attempts,
+            http_status_code: self.http_status,
+            response_time_ms: self.response_time_ms,
+            error: unattempted.or(self.error),
+            timestamp: id.time(),
+            last_attempt_at: self.started_at,
+            next_retry_at: self.due_at.filter(|_| status == Status::Pending && attempt_number > 0),
+        }
+    }
+}
+
+impl StoredAttempt {
+    pub fn shown(self) -> Attempt {
+        Attempt {
+            attempt_number: self.number,
+            timestamp: self.started_at,
+            http_status_code: self.http_status,
+            response_time_ms: self.response_time_ms,
+            error: self.error,
+            response_body: self.response_body,
+            response_headers: self.response_headers.as_deref().map(by_name),
+        }
+    }
+}
+
+/// Values of a repeated header are joined, as HTTP allows.
+fn by_name(lines: &str) -> BTreeMap<String, String> {
+    let mut headers: BTreeMap<String, String> = BTreeMap::new();
+    for (name, value) in lines.lines().filter_map(|line| line.split_once(": ")) {
+        headers
+            .entry(name.to_owned())
+            .and_modify(|values| *values = format!("{values}, {value}"))
+            .or_insert_with(|| value.to_owned());
+    }
+    headers
+}

@@ -1,0 +1,171 @@
+//! Accepted events: finding one, seeing where it went and where it did not, and erasing it.
+
+use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::model::{EndpointId, EventId, Time};
+use hookhaul_shared::store::audit::Entry;
+use hookhaul_shared::store::{NoColumns, Statement, transitions};
+use hookhaul_shared::{concatcp, keywords, row, sql};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::time::Duration;
+use tokio::time::timeout;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::access::{Access, Administer, OpenApp};
+use crate::change::change;
+use crate::deliveries::{self, Delivery};
+use crate::page::{Page, Paging, listing};
+use crate::payloads;
+use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::input::{Moment, period};
+
+keywords! {
+    SkipReason {
+        Filtered = "filtered",
+        EndpointDisabled = "endpoint_disabled",
+        NotSubscribed = "not_subscribed",
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Event {
+    pub event_id: EventId,
+    pub app_slug: String,
+    pub event_name: String,
+    /// When it was accepted.
+    #[schema(value_type = String, format = DateTime)]
+    pub timestamp: Time,
+    pub idempotency_key: Option<String>,
+    /// Deliveries made for it.
+    pub delivery_count: i32,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub erased_at: Option<Time>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct EventDetails {
+    #[serde(flatten)]
+    pub event: Event,
+    /// Null once it is erased.
+    #[schema(value_type = Value)]
+    pub payload: Option<Box<RawValue>>,
+    pub deliveries: Vec<Delivery>,
+    /// The endpoints that the app had then and that got no delivery.
+    pub skipped: Vec<Skipped>,
+}
+
+row! {
+    #[derive(Debug, Serialize, ToSchema)]
+    pub struct Skipped {
+        pub endpoint_id: EndpointId,
+        pub reason: SkipReason,
+    }
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct EventFilter {
+    pub event_name: Option<String>,
+    pub since: Option<Moment>,
+    pub until: Option<Moment>,
+    pub idempotency_key: Option<String>,
+    /// Text in the payload, in any case. It reads every payload in the period, so it needs `since`.
+    pub payload_contains: Option<String>,
+}
+
+const EVENTS: &str = "
+    SELECT id, name, idempotency_key, erased_at, coalesce(cardinality(routed), 0) AS delivery_count FROM events WHERE app_id = $1";
+
+const LONGEST_SEARCH: Duration = Duration::from_secs(20);
+
+row! {
+    struct Stored {
+        id: EventId,
+        name: String,
+        idempotency_key: Option<String>,
+        delivery_count: i32,
+        erased_at: Option<Time>,
+    }
+}
+
+impl Stored {
+    fn shown(self, app: &OpenApp) -> Event {
+        let Self { id, name, idempotency_key, delivery_count, erased_at } = self;
+        let app_slug = app.slug.clone();
+        Event {
+            event_id: id,
+            app_slug,
+            event_name: name,
+            timestamp: id.time(),
+            idempotency_key,
+            delivery_count,
+            erased_at,
+        }
+    }
+}
+
+fn not_found() -> Error {
+    Error::not_found("event")
+}
+
+pub async fn list(app: &OpenApp, filter: &EventFilter, paging: &Paging) -> Result<Page<Event>> {
+    if filter.payload_contains.is_some() && filter.since.is_none() {
+        return Err(Error::invalid("since", "is required with `payload_contains`"));
+    }
+    const MATCHING: &str = concatcp!(
+        EVENTS,
+        " AND id BETWEEN $2 AND $3 AND ($4::text IS NULL OR name = $4)
+        AND ($5::text IS NULL OR id = (SELECT event_id FROM idempotency_keys WHERE app_id = $1 AND key = $5))
+        AND ($6::uuid[] IS NULL OR id = ANY($6))"
+    );
+    let (since, until) = period(filter.since, filter.until, "until")?;
+    let (first, last, name) = (EventId::first_at(since), EventId::last_at(until), filter.event_name.as_deref());
+    let holding = match &filter.payload_contains {
+        Some(text) => {
+            let search = payloads::search(app, (first, last), name, text, |found| paging.is_filled_by(found));
+            let too_slow = |_| Error::unavailable("the period holds too many payloads to search; choose a shorter one");
+            Some(timeout(LONGEST_SEARCH, search).await.map_err(too_slow)??)
+        }
+        None => None,
+    };
+    listing!(Stored, 6, MATCHING)
+        .page(&app.database, &[&app.id, &first, &last, &name, &filter.idempotency_key, &holding], paging, |it| {
+            Ok(it.shown(app))
+        })
+        .await
+}
+
+pub async fn get(app: &OpenApp, id: EventId) -> Result<EventDetails> {
+    const SKIPPED: Statement<Skipped> = sql!(Skipped => "
+        SELECT e.id AS endpoint_id, CASE WHEN e.number = ANY(filtered) THEN 'filtered'
+                          WHEN e.number = ANY(missed) THEN 'endpoint_disabled' ELSE 'not_subscribed' END AS reason
+        FROM (SELECT routed, filtered, missed FROM events WHERE app_id = $1 AND id = $2) AS event, endpoints e
+        WHERE e.app_id = $1 AND e.number <> ALL(coalesce(routed, '{}'))
+          AND (e.number = ANY(filtered || missed) OR e.id < $2 AND coalesce(e.deleted_at > $3, true))
+        ORDER BY e.number");
+    let stored = app.database.query_opt(sql!(Stored => EVENTS, " AND id = $2"), &[&app.id, &id]).await?;
+    Ok(EventDetails {
+        event: stored.ok_or_else(not_found)?.shown(app),
+        payload: payloads::read(app, id).await?,
+        deliveries: deliveries::between(app, id.deliveries()).await?,
+        skipped: app.database.query(SKIPPED, &[&app.id, &id, &id.time()]).await?,
+    })
+}
+
+/// Removes the payload, the idempotency key, and what receivers answered, which may quote it, and ends what is waiting.
+pub async fn erase(app: &Access<Administer>, id: EventId) -> Result<()> {
+    const ERASE: Statement<Vec<EndpointId>> = sql!(Vec<EndpointId> => "
+        WITH keys AS (DELETE FROM idempotency_keys WHERE event_id = $2 AND app_id = $1)
+        UPDATE events SET payload = NULL, idempotency_key = NULL, erased_at = coalesce(erased_at, now()) WHERE app_id = $1 AND id = $2
+        RETURNING ARRAY(SELECT id FROM endpoint_states WHERE app_id = $1 AND number = ANY(routed) AND has_limits)");
+    const ERASE_ANSWERS: Statement<NoColumns> =
+        sql!("UPDATE attempts SET response_body = NULL, response_headers = NULL WHERE delivery_id BETWEEN $1 AND $2");
+    let (first, last) = id.deliveries();
+    let mut change = change(app).await?;
+    let limited = change.query_opt(ERASE, &[&app.id, &id]).await?.ok_or_else(not_found)?;
+    transitions::abandon_event_work(&change, app.id, id).await?;
+    change.execute(ERASE_ANSWERS, &[&first, &last]).await?;
+    // It may have been holding others back.
+    change.wake(limited.into_iter().map(Ticket::for_all));
+    change.commit(Entry::new("event.erased").of(id)).await
+}

@@ -1,0 +1,31 @@
+//! What can be done, whoever asks, and with no knowledge of HTTP. The front ends call these, and hold no SQL.
+//!
+//! An operation takes proof of its caller's right as its first argument ([`access`]), and every one that writes does so
+//! through [`change`](change::change).
+
+pub mod access;
+pub mod analytics;
+pub mod apps;
+mod caller;
+pub mod catalogs;
+mod change;
+pub mod cleanup;
+pub mod deliveries;
+pub mod endpoints;
+pub mod events;
+pub mod health;
+mod keyring;
+pub mod keys;
+pub mod page;
+mod payloads;
+pub mod probes;
+pub mod replays;
+pub mod requests;
+mod rollups;
+pub mod rotation;
+mod service;
+pub mod sessions;
+pub mod timeseries;
+mod withdrawal;
+
+pub use service::Service;

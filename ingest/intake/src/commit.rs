@@ -1,0 +1,118 @@
+//! One commit of events: their idempotency keys, the events whose keys were new, and then the tickets.
+
+use std::collections::HashMap;
+
+use hookhaul_shared::broker::Ticket;
+use hookhaul_shared::context::Context;
+use hookhaul_shared::model::{AppId, EndpointNumber, EventId, Time};
+use hookhaul_shared::store::transitions::{self, Acceptance, Dedupe, NewEvent, Route};
+use hookhaul_shared::store::{NoColumns, Statement, StoreError, Transaction, column};
+use hookhaul_shared::{row, sql};
+
+use crate::offer::Receipt;
+
+/// Nothing was written.
+pub enum Failure {
+    Stale(Vec<AppId>),
+    /// By index in the events.
+    KeyReused(usize),
+    Store(StoreError),
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// Returns a receipt for each event, in order. Events that are `one_request` stand or fall together,
+/// so finding one of them stored shows that an earlier commit went through, and only its answer was lost.
+pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) -> Result<Vec<Receipt>, Failure> {
+    let has_keys = events.iter().any(|event| event.dedupe.is_some());
+    let transaction = if has_keys { Some(context.database.transaction().await?) } else { None };
+    let mut repeats = match &transaction {
+        Some(transaction) => take_keys(transaction, events).await?,
+        None => HashMap::new(),
+    };
+    let new: Vec<&NewEvent> = events.iter().copied().filter(|event| !repeats.contains_key(&event.id)).collect();
+    let accepted = match &transaction {
+        Some(transaction) => transitions::accept(transaction, &new).await,
+        None => transitions::accept(&context.database.connection().await?, &new).await,
+    };
+    let due_at = match accepted {
+        Ok(Acceptance::Stale(apps)) => return Err(Failure::Stale(apps)),
+        Ok(Acceptance::Stored { due_at }) => {
+            if let Some(transaction) = transaction {
+                transaction.commit().await?;
+            }
+            due_at
+        }
+        Err(error) if one_request && error.is_duplicate() => Time::UNIX_EPOCH,
+        Err(error) => return Err(error.into()),
+    };
+
+    context
+        .tickets
+        .send(new.iter().flat_map(|event| &event.routed).map(|route| Ticket { endpoint: route.endpoint, due_at }));
+    Ok(events.iter().map(|event| repeats.remove(&event.id).unwrap_or_else(|| Receipt::first(event))).collect())
+}
+
+row! {
+    struct Winner {
+        place: i64,
+        event_id: EventId,
+        fingerprint: Vec<u8>,
+        routed: Option<Vec<EndpointNumber>>,
+        filtered_count: i32,
+    }
+}
+
+/// Returns the first answer for each event that repeats an earlier one. Keys go in sorted, so that two
+/// replicas cannot deadlock, and are read in a second statement, which sees a winner that the first waited for.
+async fn take_keys(transaction: &Transaction, events: &[&NewEvent]) -> Result<HashMap<EventId, Receipt>, Failure> {
+    const INSERT: Statement<NoColumns> = sql!(
+        "
+        INSERT INTO idempotency_keys (app_id, key, event_id, fingerprint, routed, filtered_count)
+        SELECT app, key, event, fingerprint, routed::integer[], filtered
+        FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::bytea[], $5::text[], $6::integer[])
+            AS new (app, key, event, fingerprint, routed, filtered)
+        ON CONFLICT DO NOTHING"
+    );
+    const WINNERS: Statement<Winner> = sql!(Winner => "
+        SELECT place, event_id, fingerprint, routed, filtered_count FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS new (app, key, place)
+        CROSS JOIN LATERAL (SELECT * FROM idempotency_keys WHERE app_id = new.app AND key = new.key LIMIT 1) AS winner");
+
+    let keyed = events.iter().enumerate().filter_map(|(index, &event)| Some((index, event, event.dedupe.as_ref()?)));
+    let mut keyed: Vec<(usize, &NewEvent, &Dedupe)> = keyed.collect();
+    keyed.sort_by_key(|(_, event, dedupe)| (event.app, &dedupe.key));
+    let (apps, keys) = (column(&keyed, |(_, event, _)| event.app), column(&keyed, |(.., dedupe)| &dedupe.key));
+    let inserted = transaction
+        .execute(
+            INSERT,
+            &[
+                &apps,
+                &keys,
+                &column(&keyed, |(_, event, _)| event.id),
+                &column(&keyed, |(.., dedupe)| &dedupe.fingerprint[..]),
+                &column(&keyed, |(_, event, _)| Route::numbers(&event.routed)),
+                &column(&keyed, |(_, event, _)| event.filtered.len() as i32),
+            ],
+        )
+        .await?;
+
+    let mut repeats = HashMap::new();
+    if inserted as usize == keyed.len() {
+        return Ok(repeats);
+    }
+    for winner in transaction.query(WINNERS, &[&apps, &keys]).await? {
+        let (index, event, dedupe) = keyed[winner.place as usize - 1];
+        if winner.fingerprint != dedupe.fingerprint {
+            return Err(Failure::KeyReused(index));
+        }
+        if winner.event_id != event.id {
+            let routed = winner.routed.into_iter().flatten();
+            repeats.insert(event.id, Receipt::repeated(winner.event_id, routed, winner.filtered_count as usize));
+        }
+    }
+    Ok(repeats)
+}

@@ -1,0 +1,23 @@
+//! The one way in for an event, whether it came over HTTP, over AMQP or from the outbox.
+//!
+//! ```text
+//! offer ─▶ intake ─▶ routing ─▶ committer ─▶ commit ─▶ receipt
+//!            routings, matching
+//! ```
+
+pub mod amqp;
+mod commit;
+mod committer;
+mod intake;
+pub mod matching;
+mod metrics;
+mod offer;
+pub mod outbox;
+mod routing;
+mod routings;
+mod workers;
+
+pub use intake::{Address, Intake};
+pub use metrics::{METRICS, Source};
+pub use offer::{Offer, Receipt};
+pub use workers::{Slices, Workers};

@@ -1,0 +1,90 @@
+//! An app as intake needs it, labelled with the version it was read at.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use hookhaul_shared::error::{Code, Error, Result};
+use hookhaul_shared::model::{AppId, EventDefinition};
+use hookhaul_shared::store::transitions::{NewEvent, Route};
+use serde_json::value::RawValue;
+
+use crate::matching::{Schema, Subscriptions};
+use crate::offer::Offer;
+use crate::workers::Slices;
+
+/// Of one request, so that no commit grows past what the database does in a moment.
+const MOST_DELIVERIES: usize = 250_000;
+
+pub struct Routing {
+    pub app: AppId,
+    pub config_version: i64,
+    pub is_active: bool,
+    /// Each with whether it is active. Subscriptions name an endpoint by its place here.
+    pub endpoints: Vec<(Route, bool)>,
+    pub subscriptions: Subscriptions,
+    /// Only if the app validates payloads.
+    pub catalog: Option<Catalog>,
+}
+
+/// Events by name. A schema is compiled when its event first comes.
+pub struct Catalog(HashMap<String, Option<(Box<RawValue>, OnceLock<Result<Schema>>)>>);
+
+impl Routing {
+    /// A rough size in memory.
+    pub fn bytes(&self) -> usize {
+        512 + 32 * self.endpoints.len() + self.subscriptions.bytes + self.catalog.as_ref().map_or(0, Catalog::bytes)
+    }
+
+    /// `config_version` is for the commit to check, unless this was read after the offers came.
+    pub fn route(&self, offers: &[Offer], config_version: Option<i64>, slices: &mut Slices) -> Result<Vec<NewEvent>> {
+        let (mut events, mut deliveries) = (Vec::with_capacity(offers.len()), 0);
+        for offer in offers {
+            let event = self.route_one(offer, config_version, slices).map_err(|error| offer.blame(error))?;
+            deliveries += event.routed.len();
+            if deliveries > MOST_DELIVERIES {
+                let problem = format!("would make more than {MOST_DELIVERIES} deliveries; send smaller batches");
+                return Err(Error::new(Code::PayloadTooLarge, problem).of_field("events"));
+            }
+            events.push(event);
+        }
+        Ok(events)
+    }
+
+    fn route_one(&self, offer: &Offer, config_version: Option<i64>, slices: &mut Slices) -> Result<NewEvent> {
+        slices.proceed_with(self.endpoints.len())?;
+        self.catalog.iter().try_for_each(|catalog| catalog.validate(offer, slices))?;
+        let (mut routed, mut filtered, mut missed) = (Vec::new(), Vec::new(), Vec::new());
+        for (subscriber, passes) in self.subscriptions.matching(&offer.name, &offer.payload, slices)? {
+            match (self.endpoints[subscriber], passes) {
+                ((route, _), false) => filtered.push(route),
+                ((route, false), true) => missed.push(route),
+                ((route, true), true) => routed.push(route),
+            }
+        }
+        let Offer { id, name, payload, idempotency_key, dedupe, .. } = offer.clone();
+        let app = self.app;
+        Ok(NewEvent { id, app, config_version, name, payload, idempotency_key, dedupe, routed, filtered, missed })
+    }
+}
+
+impl Catalog {
+    pub fn new(events: Vec<EventDefinition>) -> Self {
+        Self(events.into_iter().map(|event| (event.name, event.schema.map(|json| (json, OnceLock::new())))).collect())
+    }
+
+    /// A compiled schema is some times the size of its text.
+    fn bytes(&self) -> usize {
+        self.0.values().map(|schema| 256 + schema.as_ref().map_or(0, |(json, _)| 8 * json.get().len())).sum()
+    }
+
+    fn validate(&self, offer: &Offer, slices: &mut Slices) -> Result<()> {
+        let Some(schema) = self.0.get(&offer.name) else {
+            let problem = format!("`{}` is not in the app's catalog, and the app validates payloads", offer.name);
+            return Err(Error::invalid("event_name", problem));
+        };
+        let Some((json, compiled)) = schema else { return Ok(()) };
+        // What a schema takes cannot be told from any size.
+        slices.proceed_with(usize::MAX)?;
+        compiled.get_or_init(|| Schema::compile(json)).as_ref().map_err(Error::clone)?.check(&offer.payload)
+    }
+}

@@ -1,0 +1,88 @@
+//! Finding deliveries.
+
+use axum::response::Response;
+use axum::routing::get;
+use maud::{Markup, html};
+
+use super::status::{Urls, answer, delivery_state, endpoint_link, endpoint_options};
+use crate::routes::Routes;
+use crate::view::form::Form;
+use crate::view::parts::{badge, empty, heading, table, time};
+use crate::visit::AppVisit;
+use hookhaul_control::deliveries::{self, Delivery};
+use hookhaul_control::endpoints;
+use hookhaul_shared::error::Result;
+use hookhaul_shared::input::parse_query;
+
+const STATUSES: [(&str, &str); 7] = [
+    ("", "Any"),
+    ("delivered", "Delivered"),
+    ("permanently_failed", "Failed or expired"),
+    ("failed", "Failed"),
+    ("expired", "Expired"),
+    ("pending", "Waiting"),
+    ("delivering", "Sending"),
+];
+
+pub fn routes() -> Routes {
+    Routes::new().route("/deliveries", get(list))
+}
+
+async fn list(visit: AppVisit) -> Result<Response> {
+    let query = visit.fields.query();
+    let found = async { deliveries::list(&visit.open, &parse_query(&query)?, &visit.paging()?).await };
+    let (form, page) = Form::with_result(&visit.fields, found.await);
+    let urls = endpoints::urls(&visit.open).await?;
+    let body = html! {
+        (heading("Deliveries", "One for each event and endpoint, newest first.", html! {}))
+        form.filters action=(visit.frame.path) {
+            (form.choice("status", "Status", "", STATUSES))
+            (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&urls)))
+            (form.text("event_name", "Event", ""))
+            (form.time("since", "From (UTC)", ""))
+            (form.time("until", "To (UTC)", ""))
+            button { "Filter" }
+        }
+        (form.rest())
+        @match page {
+            Some(page) if page.total > 0 => {
+                (delivery_table(&visit, Some(&urls), &page.data))
+                (visit.pager(&page, "delivery"))
+            },
+            Some(_) if query.is_empty() => (empty("No deliveries yet", html! {
+                p { "A delivery is made when an event matches one of your endpoints." }
+                a.button href=(visit.to("/endpoints")) { "Go to the endpoints" }
+            })),
+            Some(_) => (no_match(&visit)),
+            None => {},
+        }
+    };
+    Ok(form.answer(visit.page("Deliveries", body)))
+}
+
+pub fn no_match(visit: &AppVisit) -> Markup {
+    empty(
+        "Nothing matches",
+        html! { p { "Try a longer period, or fewer filters." } a.button href=(visit.frame.path) { "Clear the filters" } },
+    )
+}
+
+/// With a column for the endpoint if there are `urls`.
+pub fn delivery_table(visit: &AppVisit, urls: Option<&Urls>, deliveries: &[Delivery]) -> Markup {
+    let rows = deliveries.iter().map(|delivery| {
+        let (tone, state) = delivery_state(delivery);
+        let short_error = delivery.error.as_deref().and_then(|error| error.split(':').next());
+        let cells = [
+            Some(badge(tone, state)),
+            Some(html! { a href=(visit.to(format!("/deliveries/{}", delivery.delivery_id))) { code { (delivery.event_name) } } }),
+            urls.map(|urls| endpoint_link(visit, urls, delivery.endpoint_id)),
+            Some(html! { (answer(delivery.http_status_code, short_error)) }),
+            Some(html! { (delivery.attempt_number) }),
+            Some(time(delivery.timestamp)),
+        ];
+        cells.into_iter().flatten().collect()
+    });
+    let mut columns = vec!["Status", "Event", "~Endpoint", "~Last answer", "~Attempts", "Time (UTC)"];
+    columns.retain(|column| urls.is_some() || *column != "~Endpoint");
+    table(&columns, rows)
+}

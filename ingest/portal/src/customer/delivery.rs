@@ -1,0 +1,90 @@
+//! One delivery, with each of its attempts.
+
+use axum::response::Response;
+use axum::routing::{get, post};
+use hookhaul_shared::model::{DeliveryId, Status};
+use maud::{Markup, html};
+
+use super::events::payload_card;
+use super::status::{answer, delivery_state, endpoint_link, explained};
+use crate::routes::Routes;
+use crate::view::parts::{PAGE_SIZE, Tone, card, code, facts, from_now, heading, notice, time};
+use crate::view::words::{Done, milliseconds};
+use crate::visit::AppVisit;
+use hookhaul_api::extract::Id;
+use hookhaul_control::access::Manage;
+use hookhaul_control::deliveries::{self, Attempt, DeliveryDetails};
+use hookhaul_control::endpoints;
+use hookhaul_control::page::Paging;
+use hookhaul_shared::error::Result;
+
+pub fn routes() -> Routes {
+    Routes::new().route("/deliveries/{id}", get(show)).route("/deliveries/{id}/retry", post(retry))
+}
+
+async fn retry(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
+    deliveries::retry(&visit.access()?, id).await?;
+    Ok(visit.done(Done::Retried, &visit.to(format!("/deliveries/{id}"))))
+}
+
+async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
+    let DeliveryDetails { delivery, payload, .. } = deliveries::get(&visit.open, id).await?;
+    let before_latest = (i64::from(delivery.attempt_number) - PAGE_SIZE).max(0).to_string();
+    let attempts =
+        deliveries::attempts(&visit.open, id, &Paging { cursor: Some(before_latest), ..Paging::default() }).await?.data;
+    let urls = endpoints::urls(&visit.open).await?;
+
+    let (here, (tone, state)) = (&visit.frame.path, delivery_state(&delivery));
+    let can_retry = visit.may::<Manage>() && payload.is_some() && urls.contains_key(&delivery.endpoint_id);
+    let retry = html! {
+        @match delivery.status {
+            _ if !can_retry => {},
+            Status::Delivering => {},
+            Status::Delivered => (visit.confirm(&format!("{here}/retry"), "Resend", "Send it again?", html! {
+                p { "The endpoint has this event already, and gets it once more with the same id." }
+            })),
+            _ => (visit.post(&format!("{here}/retry"), html! { button.primary { "Retry now" } })),
+        }
+    };
+    let details = [
+        ("Endpoint", endpoint_link(&visit, &urls, delivery.endpoint_id)),
+        (
+            "Event",
+            html! { a href=(visit.to(format!("/events/{}", delivery.event_id))) { code { (delivery.event_id) } } },
+        ),
+        ("Delivery", html! { code { (id) } }),
+    ];
+    let timeline = html! {
+        ol.timeline {
+            @if let Some(at) = delivery.next_retry_at.filter(|_| delivery.hold_reason.is_none()) {
+                li.quiet { strong { "Next attempt " (from_now(at)) } p.hint { (time(at)) " UTC" } }
+            }
+            @for (age, attempt) in attempts.iter().rev().enumerate() { (attempt_item(attempt, age == 0)) }
+            li.quiet { strong { "Event accepted" } p.hint { (time(delivery.timestamp)) " UTC" } }
+        }
+    };
+    let body = html! {
+        div id="delivery" data-live=[(!Status::FINISHED.contains(&delivery.status)).then_some(here)] {
+            (heading(&delivery.event_name, "A delivery of this event to one endpoint.", retry))
+            (notice(tone, html! { p { strong { (state) ". " } (explained(&delivery)) } }))
+            .halves {
+                div { (card("Attempts", timeline)) }
+                div { (card("Details", facts(details))) (payload_card(payload.as_deref())) }
+            }
+        }
+    };
+    Ok(visit.page("Delivery", body))
+}
+
+fn attempt_item(attempt: &Attempt, is_latest: bool) -> Markup {
+    let tone = if matches!(attempt.http_status_code, Some(200..=299)) { Tone::Good } else { Tone::Bad };
+    let headers = attempt.response_headers.iter().flatten().map(|(name, value)| format!("{name}: {value}\n"));
+    let response = format!("{}\n{}", headers.collect::<String>(), attempt.response_body.as_deref().unwrap_or_default());
+    html! {
+        li.(tone.class()) {
+            strong { (answer(attempt.http_status_code, attempt.error.as_deref())) }
+            p.hint { "Attempt " (attempt.attempt_number) " · " (time(attempt.timestamp)) " UTC · " (milliseconds(attempt.response_time_ms.into())) }
+            @if !response.trim().is_empty() { details open[is_latest] { summary { "Response" } (code(response.trim())) } }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Finding an event, and seeing where it went and where it did not.
+
+use axum::response::Response;
+use axum::routing::{get, post};
+use chrono::{TimeDelta, Utc};
+use hookhaul_shared::model::{DeliveryId, EventId};
+use maud::{Markup, html};
+use serde_json::value::RawValue;
+
+use super::deliveries::no_match;
+use super::status::{delivery_state, endpoint_link, explained, skipped};
+use crate::routes::Routes;
+use crate::view::form::Form;
+use crate::view::json::json;
+use crate::view::parts::{Tone, badge, card, empty, facts, heading, table, time};
+use crate::view::words::{Done, for_input};
+use crate::visit::AppVisit;
+use hookhaul_api::extract::Id;
+use hookhaul_control::access::Administer;
+use hookhaul_control::endpoints;
+use hookhaul_control::events::{self, Event, EventDetails};
+use hookhaul_shared::error::Result;
+use hookhaul_shared::input::parse_query;
+
+pub fn routes() -> Routes {
+    Routes::new().route("/events", get(list)).route("/events/{id}", get(show)).route("/events/{id}/erase", post(erase))
+}
+
+async fn list(visit: AppVisit) -> Result<Response> {
+    let mut fields = visit.fields.clone();
+    let search = fields.text("payload_contains");
+    if let Ok(id) = search.parse::<EventId>() {
+        return Ok(visit.frame.redirect(&visit.to(format!("/events/{id}"))));
+    } else if let Ok(id) = search.parse::<DeliveryId>() {
+        return Ok(visit.frame.redirect(&visit.to(format!("/deliveries/{id}"))));
+    } else if !search.is_empty() && !fields.has("since") {
+        fields = fields.with("since", Some(for_input(Utc::now() - TimeDelta::days(1))));
+    }
+    let query = fields.query();
+    let found = async { events::list(&visit.open, &parse_query(&query)?, &visit.paging()?).await };
+    let (form, page) = Form::with_result(&fields, found.await);
+    let row = |event: &Event| {
+        vec![
+            html! { a href=(visit.to(format!("/events/{}", event.event_id))) { code { (event.event_name) } } },
+            html! { code.muted { (event.event_id) } @if event.erased_at.is_some() { " " (badge(Tone::Quiet, "Erased")) } },
+            html! { (event.delivery_count) },
+            time(event.timestamp),
+        ]
+    };
+    let body = html! {
+        (heading("Events", "Everything that happened, whether or not an endpoint wanted it.", html! {}))
+        form.filters action=(visit.frame.path) {
+            (form.text_like("payload_contains", "Search", "", "An id, or text in the payload"))
+            (form.text("event_name", "Event", ""))
+            (form.text("idempotency_key", "Idempotency key", ""))
+            (form.time("since", "From (UTC)", ""))
+            (form.time("until", "To (UTC)", ""))
+            button { "Filter" }
+        }
+        (form.rest())
+        @match page {
+            Some(page) if page.total > 0 => {
+                (table(&["Event", "~Id", "Deliveries", "Time (UTC)"], page.data.iter().map(row)))
+                (visit.pager(&page, "event"))
+            },
+            Some(_) if query.is_empty() => (empty("No events yet", html! {
+                p { "Each event appears here as it happens, with its payload and what became of it." }
+                @if visit.may::<Administer>() { p { "Publish the first with " code { "POST /webhooks/apps/" (visit.open.slug) "/trigger" } "." } }
+                a.button href=(visit.to("/catalog")) { "See which events there are" }
+            })),
+            Some(_) => (no_match(&visit)),
+            None => {},
+        }
+    };
+    Ok(form.answer(visit.page("Events", body)))
+}
+
+async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
+    let EventDetails { event, payload, deliveries, skipped: passed_over } = events::get(&visit.open, id).await?;
+    let urls = endpoints::urls(&visit.open).await?;
+    let erase = html! {
+        @if visit.may::<Administer>() && event.erased_at.is_none() {
+            (visit.confirm(&visit.to(format!("/events/{id}/erase")), "Erase", "Erase this event?", html! {
+                p { "Its payload and the answers to it are removed for good, and what is waiting is never sent." }
+            }))
+        }
+    };
+    let outcomes = html! {
+        @if deliveries.is_empty() && passed_over.is_empty() { p.muted { "There was no endpoint to send it to." } }
+        ul.outcomes {
+            @for delivery in &deliveries {
+                @let (tone, state) = delivery_state(delivery);
+                li { (badge(tone, state)) div {
+                    (endpoint_link(&visit, &urls, delivery.endpoint_id))
+                    p.hint { (explained(delivery)) " " a href=(visit.to(format!("/deliveries/{}", delivery.delivery_id))) { "See the attempts" } }
+                } }
+            }
+            @for one in &passed_over {
+                li { (badge(Tone::Quiet, "Skipped")) div { (endpoint_link(&visit, &urls, one.endpoint_id)) p.hint { (skipped(one.reason)) } } }
+            }
+        }
+    };
+    let key = event.idempotency_key.as_ref().map(|key| ("Idempotency key", html! { code { (key) } }));
+    let details = [("Id", html! { code { (id) } }), ("Accepted", html! { (time(event.timestamp)) " UTC" })];
+    let body = html! {
+        (heading(&event.event_name, "An event, and what became of it at each endpoint.", erase))
+        .halves {
+            div { (card("Endpoints", outcomes)) }
+            div { (card("Details", facts(details.into_iter().chain(key)))) (payload_card(payload.as_deref())) }
+        }
+    };
+    Ok(visit.page("Event", body))
+}
+
+async fn erase(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
+    events::erase(&visit.access()?, id).await?;
+    Ok(visit.done(Done::Erased, &visit.to(format!("/events/{id}"))))
+}
+
+pub fn payload_card(payload: Option<&RawValue>) -> Markup {
+    card("Payload", payload.map_or_else(|| html! { p.muted { "It has been erased." } }, |payload| json(payload.get())))
+}

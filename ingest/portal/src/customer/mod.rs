@@ -1,0 +1,33 @@
+//! The pages of one app. Operators see them too, with more that they may do.
+
+mod catalog;
+mod deliveries;
+mod delivery;
+mod endpoint;
+mod endpoint_form;
+mod endpoints;
+mod events;
+mod overview;
+mod replays;
+mod settings;
+mod signing;
+mod status;
+
+use crate::routes::Routes;
+
+pub fn routes() -> Routes {
+    let areas = [
+        overview::routes(),
+        endpoints::routes(),
+        endpoint::routes(),
+        endpoint_form::routes(),
+        events::routes(),
+        deliveries::routes(),
+        delivery::routes(),
+        replays::routes(),
+        catalog::routes(),
+        signing::routes(),
+        settings::routes(),
+    ];
+    Routes::new().nest("/apps/{app}", areas.into_iter().fold(Routes::new(), Routes::merge))
+}

@@ -1,0 +1,181 @@
+//! An app's settings. Its customer sets only who is told of failures.
+
+use axum::response::Response;
+use axum::routing::{get, post};
+use maud::{Markup, html};
+
+use crate::catalog_parts::catalog_choice;
+use crate::fields::Fields;
+use crate::routes::Routes;
+use crate::view::form::Form;
+use crate::view::parts::{card, code, heading};
+use crate::view::words::Done;
+use crate::visit::AppVisit;
+use hookhaul_control::access::{Administer, Manage};
+use hookhaul_control::apps;
+use hookhaul_control::sessions::{self, NewLink, TicketType};
+use hookhaul_shared::error::{Error, Result};
+
+const EMAILS: &str = "failure_notification_emails";
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/settings", get(show).post(save))
+        .route("/settings/emails", post(save_emails))
+        .route("/settings/link", post(make_link))
+        .route("/settings/end-links", post(end_links))
+        .route("/settings/delete", post(delete))
+}
+
+/// The page's forms, as they stand in the app or as one was just posted.
+struct Forms {
+    emails: Form,
+    app: Form,
+    link: Option<String>,
+}
+
+impl Forms {
+    fn of(visit: &AppVisit) -> Self {
+        let app = &visit.app;
+        let values = Fields::default()
+            .with(EMAILS, Some(app.spec.failure_notification_emails.join("\n")))
+            .with("name", Some(&app.spec.name))
+            .with("description", app.spec.description.as_ref())
+            .with("event_catalog_slug", app.catalog_slug.as_ref())
+            .with("validate_payloads", app.spec.validate_payloads.then_some("yes"))
+            .with("is_active", app.is_active.then_some("yes"));
+        Self { emails: Form::of(values.clone()), app: Form::of(values), link: None }
+    }
+}
+
+async fn show(visit: AppVisit) -> Result<Response> {
+    page(&visit, Forms { link: visit.shown().await?, ..Forms::of(&visit) }).await
+}
+
+async fn save_emails(visit: AppVisit) -> Result<Response> {
+    visit.access::<Manage>()?;
+    if !visit.fields.changed(&[EMAILS]) {
+        return Ok(visit.done(Done::Saved, &visit.to("/settings")));
+    }
+    let typed = visit.fields.text(EMAILS).split(|next: char| next.is_whitespace() || ",;".contains(next));
+    let emails: Vec<String> = typed.filter(|email| !email.is_empty()).map(str::to_owned).collect();
+    let Err(error) = apps::set_emails(&visit.access()?, emails.clone()).await else {
+        return Ok(visit.done(Done::Saved, &visit.to("/settings")));
+    };
+    // The operation names an address by its place, and people know it by its text.
+    let at_fault = emails.iter().enumerate().find(|(index, _)| error.field == Some(format!("{EMAILS}[{index}]")));
+    let error =
+        at_fault.map_or(error.clone(), |(_, email)| Error::invalid(EMAILS, format!("“{email}” {}", error.problem)));
+    page(&visit, Forms { emails: Form::refused(&visit.fields, error), ..Forms::of(&visit) }).await
+}
+
+async fn save(visit: AppVisit) -> Result<Response> {
+    let (app, fields) = (visit.access()?, &visit.fields);
+    let saved = apps::update(&app, |app| {
+        fields.set("name", &mut app.spec.name, Fields::required)?;
+        fields.set("description", &mut app.spec.description, Fields::optional)?;
+        fields.set("event_catalog_slug", &mut app.catalog_slug, Fields::optional)?;
+        fields.set("validate_payloads", &mut app.spec.validate_payloads, Fields::ticked)?;
+        fields.set("is_active", &mut app.is_active, Fields::ticked)
+    });
+    match saved.await {
+        Ok(_) => Ok(visit.done(Done::Saved, &visit.to("/settings"))),
+        Err(error) => page(&visit, Forms { app: Form::refused(fields, error), ..Forms::of(&visit) }).await,
+    }
+}
+
+async fn make_link(visit: AppVisit) -> Result<Response> {
+    let new = NewLink {
+        _ticket_type: TicketType::WebhookAppAccess,
+        webhook_app_slug: visit.open.slug.clone(),
+        expires_in: visit.fields.number("expires_in")?,
+        read_only: Some(visit.fields.has("read_only")),
+    };
+    let link = sessions::create_link(&visit.permit()?, new).await?;
+    visit.done_showing(&link.url, &visit.to("/settings")).await
+}
+
+async fn end_links(visit: AppVisit) -> Result<Response> {
+    sessions::end_links(&visit.access()?).await?;
+    Ok(visit.done(Done::Revoked, &visit.to("/settings")))
+}
+
+async fn delete(visit: AppVisit) -> Result<Response> {
+    apps::delete(&visit.access()?).await?;
+    Ok(visit.done(Done::Deleted, "apps"))
+}
+
+async fn page(visit: &AppVisit, Forms { emails, app, link }: Forms) -> Result<Response> {
+    let body = html! {
+        .narrow {
+            (heading("Settings", "", html! {}))
+            @if visit.may::<Administer>() { (card("Customer link", links(visit, link))) }
+            (card("Notifications", notifications(visit, &emails)))
+            @if visit.may::<Administer>() { (card("App", app_form(visit, &app).await?)) }
+        }
+    };
+    Ok(emails.answer(app.answer(visit.page("Settings", body))))
+}
+
+fn notifications(visit: &AppVisit, form: &Form) -> Markup {
+    html! {
+        p.muted {
+            "An email goes out when an endpoint is disabled, and at most daily while its deliveries fail."
+            @if visit.frame.service.settings.smtp.is_none() { " Sending email is not set up here yet." }
+        }
+        @if visit.may::<Manage>() {
+            (visit.post(&visit.to("/settings/emails"), html! {
+                (form.original())
+                (form.lines(EMAILS, "Email addresses", "One on each line."))
+                (form.rest())
+                button { "Save addresses" }
+            }))
+        } @else {
+            p { "To: " @match &visit.app.spec.failure_notification_emails[..] { [] => "nobody", emails => (emails.join(", ")) } }
+        }
+    }
+}
+
+fn links(visit: &AppVisit, made: Option<String>) -> Markup {
+    let form = Form::of(visit.fields.clone());
+    let lengths = [(43_200, "12 hours"), (3600, "1 hour"), (604_800, "7 days"), (2_592_000, "30 days")];
+    html! {
+        p.muted { "Whoever has a link sees this app alone, and can manage its endpoints." }
+        (visit.post(&visit.to("/settings/link"), html! {
+            .inline { (form.choice("expires_in", "Valid for", "", lengths)) button.primary { "Make a link" } }
+            (form.tick("read_only", "Read only", "It shows no secrets, and changes nothing."))
+        }))
+        @if let Some(link) = made {
+            div role="status" {
+                (code(&link))
+                p.hint { "It is shown only on this page, for five minutes. To try it, use a private window: following it here would replace your sign-in." }
+            }
+        }
+        .actions {
+            (visit.confirm(&visit.to("/settings/end-links"), "End all links", "End all of this app's links?", html! {
+                p { "Customers who came in through them are signed out at once." }
+            }))
+        }
+    }
+}
+
+async fn app_form(visit: &AppVisit, form: &Form) -> Result<Markup> {
+    let fields = html! {
+        (form.original())
+        (form.text("name", "Name", ""))
+        (form.text("description", "Description", ""))
+        (catalog_choice(visit, form).await?)
+        (form.tick("validate_payloads", "Validate payloads", "Refuse an event that is not in the catalog, or that breaks its schema."))
+        (form.tick("is_active", "Active", "An inactive app refuses events, and holds what is waiting."))
+        (form.rest())
+        button { "Save app" }
+    };
+    Ok(html! {
+        (visit.post(&visit.to("/settings"), fields))
+        .actions {
+            (visit.confirm(&visit.to("/settings/delete"), "Delete app", "Delete this app?", html! {
+                p { "It stops at once. Its endpoints, keys and whole history are removed for good." }
+            }))
+        }
+    })
+}

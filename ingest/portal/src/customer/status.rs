@@ -1,0 +1,90 @@
+//! Where an endpoint or a delivery stands, in a word and in a sentence.
+
+use std::collections::BTreeMap;
+
+use hookhaul_shared::model::{Endpoint, EndpointId, Status};
+use http::StatusCode;
+use maud::{Markup, html};
+
+use crate::view::parts::{Tone, badge, from_now};
+use crate::view::words::{counted, sentence};
+use crate::visit::AppVisit;
+use hookhaul_control::deliveries::{Delivery, HoldReason};
+use hookhaul_control::events::SkipReason;
+
+pub type Urls = BTreeMap<EndpointId, String>;
+
+pub fn endpoint_link(visit: &AppVisit, urls: &Urls, id: EndpointId) -> Markup {
+    html! {
+        @match urls.get(&id) {
+            Some(url) => a.url href=(visit.to(format!("/endpoints/{id}"))) { (url) },
+            None => span.muted { "A deleted endpoint" },
+        }
+    }
+}
+
+pub fn endpoint_options(urls: &Urls) -> impl Iterator<Item = (String, &str)> {
+    [(String::new(), "Any")].into_iter().chain(urls.iter().map(|(id, url)| (id.to_string(), url.as_str())))
+}
+
+pub fn endpoint_badges(endpoint: &Endpoint) -> Markup {
+    let (tone, word) = match endpoint.health {
+        health if health.auto_disabled_at.is_some() => (Tone::Bad, "Disabled"),
+        _ if !endpoint.config.is_active => (Tone::Quiet, "Disabled"),
+        health if health.failure_count > 0 => (Tone::Warning, "Failing"),
+        _ => (Tone::Good, "Active"),
+    };
+    html! { (badge(tone, word)) @if endpoint.config.url().starts_with("http://") { " " (badge(Tone::Warning, "Not encrypted")) } }
+}
+
+pub fn delivery_state(delivery: &Delivery) -> (Tone, &'static str) {
+    match delivery.status {
+        Status::Pending if delivery.hold_reason.is_some() => (Tone::Warning, "Held"),
+        Status::Pending if delivery.attempt_number > 0 => (Tone::Warning, "Retrying"),
+        Status::Pending => (Tone::Busy, "Waiting"),
+        Status::Delivering => (Tone::Busy, "Sending"),
+        Status::Delivered => (Tone::Good, "Delivered"),
+        Status::Failed => (Tone::Bad, "Failed"),
+        Status::Expired => (Tone::Bad, "Expired"),
+    }
+}
+
+/// What came of an attempt: "503 Service Unavailable", or why there was no answer.
+pub fn answer(status: Option<i32>, error: Option<&str>) -> String {
+    let status = status.and_then(|status| StatusCode::from_u16(status.try_into().ok()?).ok());
+    let status = status.map(|status| format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default()));
+    [status.as_deref().map(str::trim_end), error].into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn explained(delivery: &Delivery) -> Markup {
+    let last = answer(delivery.http_status_code, delivery.error.as_deref());
+    html! {
+        @match (delivery.status, delivery.hold_reason, delivery.next_retry_at) {
+            (Status::Pending, Some(reason), _) => { (held(reason)) " Being held uses up no attempt." },
+            (Status::Pending, _, Some(at)) => { "The last attempt ended in " (last) ". The next is due " (from_now(at)) "." },
+            (Status::Pending, _, None) => "It is waiting for its first attempt.",
+            (Status::Delivering, _, _) => "An attempt is under way.",
+            (Status::Delivered, _, _) => { "The endpoint answered " (last) "." },
+            (Status::Failed, _, _) => { (sentence(&last)) " That kind of failure is not retried by itself." },
+            (Status::Expired, _, _) => { "It was given up after " (counted(delivery.attempt_number, "attempt")) ". " (sentence(&last)) },
+        }
+    }
+}
+
+fn held(reason: HoldReason) -> &'static str {
+    match reason {
+        HoldReason::AppInactive => "It is held until the app is active again.",
+        HoldReason::EndpointDisabled => "It is held until its endpoint is enabled again.",
+        HoldReason::Ordered => "It waits for its turn, because the endpoint takes deliveries in order.",
+        HoldReason::MaxConcurrency => "It waits because the endpoint has as many requests open as it allows.",
+        HoldReason::RateLimit => "It waits because the endpoint has reached its rate limit.",
+    }
+}
+
+pub fn skipped(reason: SkipReason) -> &'static str {
+    match reason {
+        SkipReason::Filtered => "Its filter did not match the payload.",
+        SkipReason::EndpointDisabled => "It was disabled. Recover it to send this event.",
+        SkipReason::NotSubscribed => "It was not subscribed to this event.",
+    }
+}

@@ -1,0 +1,93 @@
+//! Small things that many pages show.
+
+use hookhaul_shared::model::Time;
+use maud::{Markup, html};
+
+use super::words;
+
+pub const PAGE_SIZE: i64 = 50;
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Warning,
+    Bad,
+    Busy,
+    Quiet,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Warning => "warning",
+            Self::Bad => "bad",
+            Self::Busy => "busy",
+            Self::Quiet => "quiet",
+        }
+    }
+}
+
+pub fn badge(tone: Tone, words: &str) -> Markup {
+    html! { span.badge.(tone.class()) { (words) } }
+}
+
+pub fn notice(tone: Tone, body: Markup) -> Markup {
+    html! { .notice.(tone.class()) { (body) } }
+}
+
+pub fn heading(title: &str, about: &str, actions: Markup) -> Markup {
+    html! { .heading { div { h1 { (title) } @if !about.is_empty() { p.muted { (about) } } } .actions { (actions) } } }
+}
+
+pub fn card(title: &str, body: Markup) -> Markup {
+    html! { section.card { h2 { (title) } (body) } }
+}
+
+/// Says what is missing, and what to do about it.
+pub fn empty(title: &str, next_step: Markup) -> Markup {
+    html! { .card.empty { h2 { (title) } (next_step) } }
+}
+
+/// A column whose title starts with `~` is left out on a narrow screen.
+pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Vec<Markup>>) -> Markup {
+    let class = |column: &str| column.starts_with('~').then_some("wide");
+    html! {
+        .table { table {
+            thead { tr { @for column in columns { th scope="col" class=[class(column)] { (column.trim_start_matches('~')) } } } }
+            tbody {
+                @for row in rows { tr { @for (column, cell) in columns.iter().zip(row) { td class=[class(column)] { (cell) } } } }
+            }
+        } }
+    }
+}
+
+pub fn facts(facts: impl IntoIterator<Item = (&'static str, Markup)>) -> Markup {
+    html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
+}
+
+pub fn time(time: Time) -> Markup {
+    html! { time datetime=(time.to_rfc3339()) title=(words::from_now(time)) { (time.format("%b %-d, %T")) } }
+}
+
+pub fn from_now(time: Time) -> Markup {
+    html! { time datetime=(time.to_rfc3339()) title=(time.format("%F %T UTC")) { (words::from_now(time)) } }
+}
+
+/// `copied` is what the button takes, if that is not the text as it is shown.
+pub fn code_block(shown: Markup, copied: Option<&str>) -> Markup {
+    html! { .code { pre tabindex="0" { (shown) } button type="button" data-copy=(copied.unwrap_or_default()) { "Copy" } } }
+}
+
+pub fn code(text: &str) -> Markup {
+    code_block(html! { (text) }, None)
+}
+
+pub fn secret(label: &str, secret: Option<&str>) -> Markup {
+    html! {
+        @match secret {
+            Some(secret) => details { summary { (label) } (code(secret)) },
+            None => p.muted { "Secrets are hidden, because you may only read." },
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Numbers, times and outcomes, as people say them.
+
+use chrono::Utc;
+use hookhaul_shared::keywords;
+use hookhaul_shared::model::Time;
+
+use hookhaul_control::page::COUNT_UP_TO;
+
+keywords! {
+    /// What the last form did. The address holds only this word, so no link can put its own text in a page.
+    Done {
+        Saved = "saved",
+        Created = "created",
+        EndpointAdded = "endpoint_added",
+        Deleted = "deleted",
+        Disabled = "disabled",
+        Enabled = "enabled",
+        Recovering = "recovering",
+        Dismissed = "dismissed",
+        Rotated = "rotated",
+        Retried = "retried",
+        Replaying = "replaying",
+        Cancelled = "cancelled",
+        Erased = "erased",
+        Revoked = "revoked",
+    }
+}
+
+impl Done {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Saved => "Saved.",
+            Self::Created => "Created.",
+            Self::EndpointAdded => "The endpoint is added. Send it a test to see that it answers.",
+            Self::Deleted => "Deleted.",
+            Self::Disabled => "The endpoint is disabled.",
+            Self::Enabled => "The endpoint is enabled, and what was waiting is on its way.",
+            Self::Recovering => "The endpoint is active, and what it failed to get is on its way.",
+            Self::Dismissed => "Dismissed. A replay can still send those events.",
+            Self::Rotated => "Rotated. Give the new one to your receivers.",
+            Self::Retried => "The delivery is being sent again.",
+            Self::Replaying => "The replay has started.",
+            Self::Cancelled => "The replay is cancelled. What it had already queued is still sent.",
+            Self::Erased => "The payload and the answers to it are erased.",
+            Self::Revoked => "Revoked. It works no longer.",
+        }
+    }
+}
+
+pub fn sentence(words: &str) -> String {
+    let mut characters = words.trim_end_matches('.').chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect()
+}
+
+pub fn number(count: i64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+pub fn counted(count: impl Into<i64>, noun: &str) -> String {
+    match (count.into(), noun) {
+        (1, _) => format!("1 {noun}"),
+        (count, "delivery") => format!("{} deliveries", number(count)),
+        (count, _) => format!("{} {noun}s", number(count)),
+    }
+}
+
+pub fn counted_up_to_limit(count: i64, noun: &str) -> String {
+    counted(count, noun) + if count < COUNT_UP_TO { "" } else { " or more" }
+}
+
+/// Rounds down, so that one failure in a million is not 100%.
+pub fn percent(rate: f64) -> String {
+    format!("{}%", (rate * 10.0).floor() / 10.0)
+}
+
+pub fn milliseconds(time: f64) -> String {
+    if time < 1000.0 { format!("{time:.0} ms") } else { format!("{} s", (time / 100.0).round() / 10.0) }
+}
+
+pub fn from_now(time: Time) -> String {
+    distance((time - Utc::now()).num_seconds())
+}
+
+fn distance(seconds: i64) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")];
+    let Some((length, unit)) = units.into_iter().find(|(length, _)| seconds.abs() >= *length) else {
+        return "just now".to_owned();
+    };
+    let span = counted((seconds.abs() + length / 2) / length, unit);
+    if seconds > 0 { format!("in {span}") } else { format!("{span} ago") }
+}
+
+/// As a `datetime-local` input holds it.
+pub fn for_input(time: Time) -> String {
+    time.format("%FT%R").to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_as_people_say_them() {
+        assert_eq!([counted(1, "delivery"), counted(1_002_003, "delivery")], ["1 delivery", "1,002,003 deliveries"]);
+        assert_eq!([percent(99.9999), percent(100.0)], ["99.9%", "100%"]);
+        assert_eq!([milliseconds(87.4), milliseconds(1249.0)], ["87 ms", "1.2 s"]);
+        assert_eq!([-7300, 0, 299].map(distance), ["2 hours ago", "just now", "in 5 minutes"]);
+    }
+}

@@ -1,4 +1,0 @@
-fn main() {
-    // Migrations are embedded by a macro, which does not notice a new file.
-    println!("cargo::rerun-if-changed=migrations");
-}

@@ -1,0 +1,44 @@
+//! The limits that an endpoint's owner set, which hold across all dispatchers.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::Result;
+use crate::input::check_range;
+
+/// No span of `duration_ms` sees more than `max_requests` attempts start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RateLimit {
+    #[schema(minimum = 1, maximum = 86_400_000, example = 1000)]
+    pub duration_ms: i64,
+    #[schema(minimum = 1, maximum = 1_000_000, example = 20)]
+    pub max_requests: i64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    #[serde(rename = "rate_limit_config")]
+    pub rate: Option<RateLimit>,
+    pub max_concurrency: Option<i32>,
+    pub ordered: bool,
+}
+
+impl Limits {
+    pub fn any(&self) -> bool {
+        *self != Self::default()
+    }
+
+    /// How many attempts may be under way at once.
+    pub fn concurrency(&self) -> Option<i32> {
+        if self.ordered { Some(1) } else { self.max_concurrency }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if let Some(rate) = self.rate {
+            check_range("rate_limit_config.duration_ms", rate.duration_ms, 1..=86_400_000)?;
+            check_range("rate_limit_config.max_requests", rate.max_requests, 1..=1_000_000)?;
+        }
+        self.max_concurrency.map(|most| check_range("max_concurrency", most, 1..=1000)).transpose().map(drop)
+    }
+}

@@ -1,0 +1,97 @@
+//! An endpoint: where an app's events go, and how. Its spec is made of parts, each with its own rules.
+
+mod destination;
+mod limits;
+mod policy;
+mod secrets;
+mod shape;
+mod subscription;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::destination::{Destination, without_query};
+pub use self::limits::{Limits, RateLimit};
+pub use self::policy::{Policy, RetryOn};
+pub use self::secrets::{EndpointSecrets, MASK};
+pub use self::shape::{BodyFormat, Shape};
+pub use self::subscription::Subscription;
+use super::{EndpointId, EndpointNumber, Time, Unknown};
+use crate::error::Result;
+use crate::input::check_description;
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub id: EndpointId,
+    pub number: EndpointNumber,
+    pub config: EndpointConfig,
+    pub health: Health,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+crate::row! {
+    #[derive(Debug, Clone, Copy)]
+    pub struct Health {
+        /// Failed attempts since the last success.
+        pub failure_count: i32,
+        pub failing_since: Option<Time>,
+        pub last_failure_at: Option<Time>,
+        pub auto_disabled_at: Option<Time>,
+    }
+}
+
+/// All that can be set on an endpoint.
+#[derive(Clone)]
+pub struct EndpointConfig {
+    pub spec: EndpointSpec,
+    /// Stored apart, since they can be large and only intake needs them.
+    pub subscriptions: Vec<Subscription>,
+    pub secrets: EndpointSecrets,
+    pub is_active: bool,
+}
+
+/// Stored as one flat document, under the names of the parts' fields.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct EndpointSpec {
+    pub description: Option<String>,
+    #[serde(flatten)]
+    pub destination: Destination,
+    #[serde(flatten)]
+    pub shape: Shape,
+    #[serde(flatten)]
+    pub policy: Policy,
+    #[serde(flatten)]
+    pub limits: Limits,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl EndpointConfig {
+    pub fn new(spec: EndpointSpec) -> Self {
+        Self { spec, subscriptions: Vec::new(), secrets: EndpointSecrets::default(), is_active: true }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.spec.destination.url
+    }
+
+    /// As it reads back, and as every edit starts.
+    pub fn masked(mut self) -> Self {
+        self.secrets.mask();
+        self
+    }
+
+    /// Checks an edit of `before`, and gives it the form in which it is stored. What the installation's settings
+    /// rule on is checked only if it changed, so that an endpoint can still be edited after they were tightened.
+    pub fn settle(&mut self, before: Option<&Self>, settings: &Settings) -> Result<()> {
+        if before.is_none_or(|before| before.url() != self.url()) {
+            let authorization = self.spec.destination.settle(settings)?;
+            authorization.into_iter().for_each(|value| self.secrets.set_authorization(value));
+        }
+        self.secrets.settle(&self.spec.destination, before.map(|it| (&it.secrets, &it.spec.destination)), settings)?;
+        check_description("description", self.spec.description.as_deref())?;
+        self.spec.policy.check()?;
+        self.spec.limits.check()
+    }
+}

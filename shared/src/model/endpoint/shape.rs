@@ -1,0 +1,20 @@
+//! What an endpoint's requests look like.
+
+use serde::{Deserialize, Serialize};
+
+use crate::keywords;
+
+keywords! {
+    /// Whether the payload is wrapped with its type and time, or sent alone.
+    #[derive(Default)]
+    BodyFormat {
+        #[default]
+        Envelope = "envelope",
+        Raw = "raw",
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Shape {
+    pub body_format: BodyFormat,
+}
