@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { freePort, install, startReceiver } from "../support/index.js";
-import { resolvingBy } from "./hosts.js";
+import { startNameServer } from "./hosts.js";
 
 const port = await freePort();
 const [ipv4, ipv6, allowed] = await Promise.all(
@@ -14,12 +14,8 @@ const [ipv4, ipv6, allowed] = await Promise.all(
 // The lenient replica saves what the guarded one must then refuse to dial.
 const hookhaul = await install();
 const lenient = await hookhaul.start("ingest");
-const env = await resolvingBy(
-  "127.0.0.1 localhost",
-  "127.0.0.1 mixed.localhost",
-  "127.0.0.2 mixed.localhost",
-);
-const guarded = await hookhaul.start("all", { ALLOW_NETWORKS: "127.0.0.2/32" }, { env });
+const { NAME_SERVERS } = await startNameServer({ "mixed.test": ["127.0.0.1", "127.0.0.2"] });
+const guarded = await hookhaul.start("all", { ALLOW_NETWORKS: "127.0.0.2/32", NAME_SERVERS });
 
 const LITERALS = ["127.0.0.1", "[::1]", "[::ffff:127.0.0.1]", "2130706433", "0x7f.1", "0177.0.0.1"];
 
@@ -57,11 +53,13 @@ test("an address that ALLOW_NETWORKS covers is dialled", async () => {
 });
 
 test("of a name's addresses, only the allowed one is dialled", async () => {
-  assert.equal((await deliverTo("mixed.localhost")).status, "delivered");
-  assert.equal(allowed.requests.at(-1).headers.host, `mixed.localhost:${port}`);
+  assert.equal((await deliverTo("mixed.test")).status, "delivered");
+  assert.equal(allowed.requests.at(-1).headers.host, `mixed.test:${port}`);
 });
 
 test("the guard is on by default", async () => {
-  const { api } = await (await install({ ALLOW_NETWORKS: undefined })).start("all", {}, { env });
+  const { api } = await (
+    await install({ ALLOW_NETWORKS: undefined })
+  ).start("all", { NAME_SERVERS });
   assertBlocked(await deliverTo("localhost", api));
 });

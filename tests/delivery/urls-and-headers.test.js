@@ -1,15 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { freePort, install, startReceiver } from "../support/index.js";
-import { resolvingBy } from "./hosts.js";
+import { freePort, install, startReceiver, startTcpReceiver } from "../support/index.js";
+import { startNameServer } from "./hosts.js";
 
-const env = await resolvingBy(
-  "127.0.0.1 xn--bcher-kva.localhost",
-  "::1 dual.localhost",
-  "127.0.0.1 dual.localhost",
-);
-const role = await (await install()).start("all", { LOG_LEVEL: "debug" }, { env });
+const { NAME_SERVERS } = await startNameServer({
+  "xn--bcher-kva.test": ["127.0.0.1"],
+  "dual.test": ["::1", "127.0.0.1"],
+});
+const role = await (await install()).start("all", { LOG_LEVEL: "debug", NAME_SERVERS });
 const receiver = await startReceiver(200, { port: await freePort() });
 const host = `127.0.0.1:${receiver.port}`;
 
@@ -46,13 +45,13 @@ test("an upper-case scheme is accepted", async () => {
 });
 
 test("a host that is not ASCII is dialled by its punycode", async () => {
-  const { request } = await deliverTo(`http://bücher.localhost:${receiver.port}/`);
-  assert.equal(request.headers.host, `xn--bcher-kva.localhost:${receiver.port}`);
+  const { request } = await deliverTo(`http://bücher.test:${receiver.port}/`);
+  assert.equal(request.headers.host, `xn--bcher-kva.test:${receiver.port}`);
 });
 
 test("a name with a dead IPv6 and a live IPv4 address takes one attempt", async () => {
-  const { request } = await deliverTo(`http://dual.localhost:${receiver.port}/`);
-  assert.equal(request.headers.host, `dual.localhost:${receiver.port}`);
+  const { request } = await deliverTo(`http://dual.test:${receiver.port}/`);
+  assert.equal(request.headers.host, `dual.test:${receiver.port}`);
 });
 
 test("an endpoint's headers are sent, one of each whatever its case", async () => {
@@ -62,6 +61,40 @@ test("an endpoint's headers are sent, one of each whatever its case", async () =
   assert.deepEqual(sent["user-agent"], ["Acme/1"]);
   assert.deepEqual(sent.authorization, ["Bearer token"]);
   assert.deepEqual(sent["x-tenant"], ["7"]);
+});
+
+/** The lines of a request's head, as they were written. */
+async function headSent(headers) {
+  let head;
+  const raw = await startTcpReceiver((socket) =>
+    socket.once("data", (bytes) => {
+      head = bytes.toString().split("\r\n\r\n")[0];
+      socket.end("HTTP/1.1 204 No Content\r\n\r\n");
+    }),
+  );
+  await deliverTo(raw.url, { headers });
+  return head.split("\r\n").slice(1);
+}
+
+test("Host comes first, our headers are in title case, and the endpoint's as typed", async () => {
+  const lines = await headSent({ "X-API-Key": "k", x_lower: "v" });
+  assert.deepEqual(
+    lines.map((line) => line.split(":")[0]),
+    [
+      ...["Host", "Content-Type", "User-Agent", "X-API-Key", "x_lower"],
+      ...["Webhook-Id", "Webhook-Timestamp", "Webhook-Signature", "X-Wildo-Webhook-Signature"],
+      ...["Accept", "Content-Length"],
+    ],
+  );
+  assert.ok(lines.includes("Accept: */*"));
+});
+
+test("an endpoint's own Accept replaces ours", async () => {
+  const lines = await headSent({ ACCEPT: "text/xml" });
+  assert.deepEqual(
+    lines.filter((line) => /^accept:/i.test(line)),
+    ["ACCEPT: text/xml"],
+  );
 });
 
 for (const [what, fields, named] of [

@@ -117,3 +117,40 @@ for (const [setting, url] of Object.entries(urls)) {
     assert.ok(stderr.includes(setting) && stderr.includes(missing), stderr);
   });
 }
+
+const plain = await startPostgres({ config: { fsync: "off" } });
+const secured = (host, options) =>
+  `postgres://postgres@${host}:${postgres.port}/hookhaul?${options}`;
+const [ours, theirs] = [authority, stranger].map(({ certFile }) => `sslrootcert=${certFile}`);
+
+for (const [what, DATABASE_URL, refusal] of [
+  ["verify-ca skips the name", secured("127.0.0.1", `sslmode=verify-ca&${ours}`)],
+  ["verify-ca checks the issuer", secured("localhost", `sslmode=verify-ca&${theirs}`), UNTRUSTED],
+  ["require checks no certificate", secured("127.0.0.1", "sslmode=require")],
+  ["require with roots skips the name", secured("127.0.0.1", `sslmode=require&${ours}`)],
+  [
+    "require with roots checks the issuer",
+    secured("localhost", `sslmode=require&${theirs}`),
+    UNTRUSTED,
+  ],
+  ["require refuses plain text", `${plain.url}?sslmode=require`, /does not support TLS/],
+  ["sslrootcert=system takes a good certificate", secured("localhost", "sslrootcert=system")],
+  [
+    "sslrootcert=system checks the name",
+    secured("127.0.0.1", "sslrootcert=system"),
+    /not valid for name/,
+  ],
+  [
+    "sslrootcert=system refuses plain text",
+    `${plain.url}?sslrootcert=system`,
+    /does not support TLS/,
+  ],
+]) {
+  test(`in DATABASE_URL, ${what}`, async () => {
+    const env = { SSL_CERT_FILE: authority.certFile };
+    const role = await installation.launch("dispatcher", { DATABASE_URL }, { env });
+    await (refusal ? role.logged(refusal) : role.ready());
+    assert.equal((await role.probe("/readyz")).status, refusal ? 503 : 200);
+    await role.stop();
+  });
+}

@@ -10,6 +10,7 @@ import {
   onCleanup,
   startHookhaul,
   startReceiver,
+  startTcpReceiver,
 } from "./rig/index.js";
 
 const LOGIN = `Basic ${Buffer.from("egress:p@ss").toString("base64")}`;
@@ -95,4 +96,46 @@ test("a proxy that is down is named, and never gone round", async () => {
   assert.match(delivery.error, /proxy/i);
   assert.doesNotMatch(delivery.error + role.stderr, /hunter2/);
   assert.equal(receiver.connections, 0);
+});
+
+for (const scheme of ["http", "https"]) {
+  test(`the proxy's 407 for ${scheme} is retried, and is blamed on the proxy`, async () => {
+    const PROXY_URL = proxy.url.replace("p%40ss", "hunter2");
+    const { api } = await startHookhaul({ PROXY_URL, RETRY_DELAYS: "100ms" });
+    const app = await api.createApp();
+    await app.addEndpoint(`${scheme}://localhost:${await freePort()}`, { max_retries: 2 });
+    const { status, attempt_number: attempts, http_status: answered, error } = await app.deliver();
+
+    assert.deepEqual([status, attempts, answered], ["expired", 2, null]);
+    assert.match(error, /proxy answered 407.*HOOKHAUL_PROXY_URL/);
+    assert.doesNotMatch(error, /hunter2/);
+  });
+}
+
+test("the proxy's 403 to CONNECT is named, with the cure", async () => {
+  const refusing = await startTcpReceiver((socket) =>
+    socket.once("data", () => socket.end("HTTP/1.1 403 Forbidden\r\n\r\n")),
+  );
+  const { api } = await startHookhaul({ PROXY_URL: refusing.url });
+  const { error } = await deliverTo(api, `https://localhost:${await freePort()}`);
+  assert.match(error, /proxy answered 403.*allow this host/);
+});
+
+test("hosts in NO_PROXY are reached directly, through the guard, and get no proxy login", async () => {
+  const bypass = {
+    NO_PROXY: "localhost, 127.0.0.2/31",
+    ALLOW_NETWORKS: "127.0.0.2/32,127.0.0.4/32",
+  };
+  const { api } = await startHookhaul({ ...settings, ...bypass });
+  const [direct, proxied] = [
+    await startReceiver(200, { host: "127.0.0.2" }),
+    await startReceiver(),
+  ];
+  const asked = proxy.asked.length;
+
+  assert.equal((await deliverTo(api, direct.url)).status, "delivered");
+  assert.equal(direct.requests[0].headers["proxy-authorization"], undefined);
+  assert.match((await deliverTo(api, `http://localhost:${proxied.port}`)).error, /ALLOW_NETWORKS/);
+  assert.equal((await deliverTo(api, `http://127.0.0.4:${proxied.port}`)).status, "delivered");
+  assert.deepEqual(proxy.asked.slice(asked), [`127.0.0.4:${proxied.port}`]);
 });

@@ -25,6 +25,11 @@ for (const [title, status, retryAfter, minutes] of [
   ["beyond every delay picks the longest", 503, "86400", 120],
   ["too large for any integer picks the longest", 429, "9".repeat(30), 120],
   ["as a date is understood", 429, new Date(Date.now() + 20 * MINUTE).toUTCString(), 30],
+  ["with a fraction is understood", 429, "60.5", 5],
+  ["with a unit is understood", 429, "4m30s", 5],
+  ["given twice is understood", 429, ["240", "240"], 5],
+  ["as an ISO date is understood", 429, new Date(Date.now() + 20 * MINUTE).toISOString(), 30],
+  ["as a Unix time is understood", 429, String(Math.round((Date.now() + 20 * MINUTE) / 1000)), 30],
   ["in the past changes nothing", 429, new Date(0).toUTCString(), 1],
   ["that means nothing is ignored", 503, "soon", 1],
 ]) {

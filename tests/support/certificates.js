@@ -6,17 +6,27 @@ import { outputOf } from "./child.js";
 import { temporaryFolder } from "./cleanup.js";
 
 /**
- * A private CA: `{ certFile, cert, issue }`. `issue("localhost", "127.0.0.1")` makes a server's
+ * A private CA: `{ certFile, cert, issue, intermediate }`. `issue("localhost", "127.0.0.1")` makes a server's
  * `{ cert, key, certFile, keyFile }` for those names.
  */
-export async function certificateAuthority() {
-  const authority = await certificate("Test authority", ["basicConstraints=critical,CA:TRUE"]);
+export function certificateAuthority() {
+  return authorityUnder(undefined, "Test authority");
+}
+
+async function authorityUnder(issuer, name) {
+  const authority = await certificate(name, ["basicConstraints=critical,CA:TRUE"], issuer);
   const issue = (...names) => {
     const alternatives = names.map((name) => `${isIP(name) ? "IP" : "DNS"}:${name}`);
     const extensions = ["basicConstraints=critical,CA:FALSE", `subjectAltName=${alternatives}`];
     return certificate(names[0], extensions, authority);
   };
-  return { ...authority, issue };
+  return { ...authority, issue, intermediate: () => authorityUnder(authority, `Under ${name}`) };
+}
+
+/** What a plain `openssl req -x509` makes: it calls itself an authority, and has `names` only if asked. */
+export function selfSigned(subject, ...names) {
+  const alternatives = names.map((name) => `subjectAltName=DNS:${name}`);
+  return certificate(subject, ["basicConstraints=critical,CA:TRUE", ...alternatives]);
 }
 
 async function certificate(subject, extensions, issuer) {

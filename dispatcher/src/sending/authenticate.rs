@@ -2,23 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use http::{HeaderName, HeaderValue};
+use http::HeaderValue;
 
 use super::render::Draft;
+use crate::sinks::Name;
 
 pub struct Authenticate {
-    headers: Vec<(HeaderName, HeaderValue)>,
+    headers: Vec<(Name, HeaderValue)>,
 }
 
 impl Authenticate {
     pub fn new(headers: BTreeMap<String, String>) -> anyhow::Result<Self> {
-        let parse = |(name, value): (String, String)| anyhow::Ok((name.try_into()?, value.try_into()?));
+        let parse = |(name, value): (String, String)| anyhow::Ok((Name::as_typed(name)?, value.try_into()?));
         Ok(Self { headers: headers.into_iter().map(parse).collect::<Result<_, _>>()? })
     }
 
     pub fn apply(&self, draft: &mut Draft) {
         for (name, value) in &self.headers {
-            draft.headers.insert(name, value.clone());
+            draft.headers.set(name.clone(), value.clone());
         }
     }
 }

@@ -22,13 +22,13 @@ use hookhaul_shared::retry::Verdict;
 use hookhaul_shared::settings::Settings;
 use tokio::time::Instant;
 
-use self::sign::Subject;
+use self::sign::{JwtForm, Subject};
 pub use self::stages::{ParsedKeys, Recipient, Stages};
 pub use self::webhook::{Purpose, Webhook};
 use crate::sinks::{Message, Receipt, Sinks};
 
 pub struct Sender {
-    settings: Arc<Settings>,
+    jwt_form: JwtForm,
     sinks: Sinks,
 }
 
@@ -42,13 +42,13 @@ pub struct Sent {
 
 impl Sender {
     pub fn new(settings: Arc<Settings>, slots: usize) -> anyhow::Result<Self> {
-        Ok(Self { sinks: Sinks::new(&settings, slots)?, settings })
+        Ok(Self { sinks: Sinks::new(&settings, slots)?, jwt_form: JwtForm::new(&settings) })
     }
 
     pub async fn send(&self, stages: &Stages, webhook: &Webhook, purpose: Purpose, timeout: Duration) -> Sent {
         let (now, started) = (Utc::now(), Instant::now());
         let receipt = match self.compose(stages, &Subject { webhook, endpoint: stages.endpoint, purpose, now }) {
-            Ok(message) => self.sinks.deliver(&stages.destination, message, timeout).await,
+            Ok(message) => self.sinks.deliver(&stages.destination, &message, timeout).await,
             Err(error) => Receipt::unanswered(Verdict::Unreachable, "signing failed", &format!("{error:#}")),
         };
         Sent::new(receipt, now, started)
@@ -62,7 +62,7 @@ impl Sender {
     fn compose(&self, stages: &Stages, subject: &Subject) -> anyhow::Result<Message> {
         let mut draft = stages.render.draft(subject.webhook);
         stages.authenticate.apply(&mut draft);
-        stages.sign.apply(&mut draft, subject, &self.settings)?;
+        stages.sign.apply(&mut draft, subject, &self.jwt_form)?;
         Ok(Message { headers: draft.headers, body: draft.body.bytes.clone() })
     }
 }

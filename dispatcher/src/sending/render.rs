@@ -1,31 +1,35 @@
 //! The first stage: what is sent. All that shapes the body belongs here, since later stages sign it.
 
+use std::sync::LazyLock;
+
 use hookhaul_shared::model::BodyFormat;
-use http::header::{CONTENT_TYPE, USER_AGENT};
-use http::{HeaderMap, HeaderValue};
+use http::HeaderValue;
 
 use super::webhook::{Body, Webhook};
+use crate::sinks::{Headers, Name};
+
+static USER_AGENT: LazyLock<HeaderValue> =
+    LazyLock::new(|| format!("Hookhaul/{}", hookhaul_shared::VERSION).try_into().expect("a version is plain text"));
 
 pub struct Render {
     format: BodyFormat,
-    user_agent: HeaderValue,
 }
 
 /// A message on its way through the stages. Its body is final.
 pub struct Draft<'a> {
-    pub headers: HeaderMap,
+    pub headers: Headers,
     pub body: &'a Body,
 }
 
 impl Render {
-    pub fn new(format: BodyFormat) -> anyhow::Result<Self> {
-        Ok(Self { format, user_agent: format!("Hookhaul/{}", hookhaul_shared::VERSION).try_into()? })
+    pub fn new(format: BodyFormat) -> Self {
+        Self { format }
     }
 
     pub fn draft<'a>(&self, webhook: &'a Webhook) -> Draft<'a> {
-        let mut headers = HeaderMap::with_capacity(8);
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(USER_AGENT, self.user_agent.clone());
+        let mut headers = Headers::new();
+        headers.set(Name::ours("Content-Type"), HeaderValue::from_static("application/json"));
+        headers.set(Name::ours("User-Agent"), USER_AGENT.clone());
         Draft { headers, body: webhook.body(self.format) }
     }
 }

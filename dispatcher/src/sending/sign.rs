@@ -8,10 +8,10 @@ use hookhaul_shared::settings::Settings;
 use hookhaul_shared::signing::{
     AppSecrets, Claims, KeyPair, Rotation, Scheme, Secret, Signer, TOKEN_LIFETIME, TokenSigner,
 };
-use http::HeaderName;
 
 use super::render::Draft;
 use super::webhook::{Purpose, Webhook};
+use crate::sinks::Name;
 
 /// None where the app has turned the scheme off.
 #[derive(Clone)]
@@ -28,6 +28,23 @@ pub struct Subject<'a> {
     pub now: Time,
 }
 
+/// What the operator has chosen for every token.
+pub struct JwtForm {
+    header: Name,
+    issuer: String,
+    audience: String,
+}
+
+impl JwtForm {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            header: Name::in_title_case(&settings.jwt_header),
+            issuer: settings.jwt_issuer.clone(),
+            audience: settings.jwt_audience.clone(),
+        }
+    }
+}
+
 impl Sign {
     pub fn for_app(app: &AppSecrets, schemes: &[Scheme]) -> anyhow::Result<Self> {
         let jwt = schemes.contains(&Scheme::Jwt).then(|| app.key_pairs.try_map(KeyPair::signer).map(Arc::new));
@@ -40,12 +57,12 @@ impl Sign {
         Self { standard, jwt: self.jwt.clone() }
     }
 
-    pub fn apply(&self, draft: &mut Draft, subject: &Subject, settings: &Settings) -> anyhow::Result<()> {
+    pub fn apply(&self, draft: &mut Draft, subject: &Subject, form: &JwtForm) -> anyhow::Result<()> {
         if let Some(secrets) = &self.standard {
             add_standard(secrets, draft, subject)?;
         }
         if let Some(key_pairs) = &self.jwt {
-            add_jwt(key_pairs, draft, subject, settings)?;
+            add_jwt(key_pairs, draft, subject, form)?;
         }
         Ok(())
     }
@@ -60,9 +77,9 @@ fn add_standard(secrets: &Rotation<Signer>, draft: &mut Draft, subject: &Subject
     let (id, timestamp) = (&subject.webhook.id, subject.now.timestamp().to_string());
     let signatures: Vec<String> =
         secrets.valid(subject.now).map(|secret| secret.sign(id, &timestamp, &draft.body.bytes)).collect();
-    draft.headers.insert(const { HeaderName::from_static("webhook-id") }, id.as_str().try_into()?);
-    draft.headers.insert(const { HeaderName::from_static("webhook-timestamp") }, timestamp.try_into()?);
-    draft.headers.insert(const { HeaderName::from_static("webhook-signature") }, signatures.join(" ").try_into()?);
+    draft.headers.set(Name::ours("Webhook-Id"), id.as_str().try_into()?);
+    draft.headers.set(Name::ours("Webhook-Timestamp"), timestamp.try_into()?);
+    draft.headers.set(Name::ours("Webhook-Signature"), signatures.join(" ").try_into()?);
     Ok(())
 }
 
@@ -70,11 +87,11 @@ fn add_jwt(
     key_pairs: &Rotation<TokenSigner>,
     draft: &mut Draft,
     &Subject { webhook, endpoint, purpose, now }: &Subject,
-    settings: &Settings,
+    form: &JwtForm,
 ) -> anyhow::Result<()> {
     let token = key_pairs.current(now).sign(&Claims {
-        iss: &settings.jwt_issuer,
-        aud: &settings.jwt_audience,
+        iss: &form.issuer,
+        aud: &form.audience,
         iat: now.timestamp(),
         exp: (now + TOKEN_LIFETIME).timestamp(),
         jti: &match purpose {
@@ -87,6 +104,6 @@ fn add_jwt(
         body_hash_alg: "sha256",
         synthetic: matches!(purpose, Purpose::Test),
     })?;
-    draft.headers.insert(&settings.jwt_header, token.try_into()?);
+    draft.headers.set(form.header.clone(), token.try_into()?);
     Ok(())
 }

@@ -44,10 +44,10 @@ impl Stages {
         };
         Ok(Self {
             endpoint: recipient.endpoint,
-            render: Render::new(recipient.body_format)?,
+            render: Render::new(recipient.body_format),
             authenticate: Authenticate::new(recipient.headers)?,
             sign: of_app.for_endpoint(recipient.own_secrets),
-            destination: Destination::Http(http::Destination::new(recipient.url, &settings.address_policy)?),
+            destination: Destination::Http(http::Destination::new(recipient.url, None, settings)?),
         })
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use hookhaul_shared::settings::Settings;
 
-pub use self::message::Message;
+pub use self::message::{Headers, Message, Name};
 pub use self::receipt::Receipt;
 
 /// An endpoint's address, in the form that its sink needs.
@@ -28,12 +28,9 @@ impl Sinks {
         Ok(Self { http: http::Client::new(settings, most_idle)? })
     }
 
-    pub async fn deliver(&self, to: &Destination, message: Message, timeout: Duration) -> Receipt {
+    pub async fn deliver(&self, to: &Destination, message: &Message, timeout: Duration) -> Receipt {
         match to {
-            Destination::Http(to) => match self.http.post(to, message.headers, &message.body, timeout).await {
-                Ok(answer) => answer.into(),
-                Err(failure) => failure.into(),
-            },
+            Destination::Http(to) => self.http.post(to, message, timeout).await.unwrap_or_else(Receipt::from),
         }
     }
 

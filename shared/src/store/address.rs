@@ -2,19 +2,15 @@
 
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls::{ClientConfig, RootCertStore};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
 use super::connection::with_causes;
-use crate::tls;
+use crate::tls::{self, Check, Trust};
 
 #[derive(Clone)]
 pub struct DatabaseAddress {
@@ -28,67 +24,66 @@ impl FromStr for DatabaseAddress {
     fn from_str(url: &str) -> anyhow::Result<Self> {
         let is_url = url.starts_with("postgres://") || url.starts_with("postgresql://");
         ensure!(is_url, "expected a URL such as postgres://user:password@host/database");
-        let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut mode, mut root_file, mut others) = ("prefer", None, Vec::new());
+        // As in libpq, all before the first `@` is the login, be there a `?` or a `#` in it.
+        let (login, rest) = url.split_at(url.find('@').unwrap_or(0));
+        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (mut mode, mut roots, mut others) = (None, None, Vec::new());
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
-                Some(("sslmode", value)) => mode = value,
-                Some(("sslrootcert", path)) => root_file = Some(percent_decode_str(path).decode_utf8_lossy()),
+                Some(("sslmode", value)) => mode = Some(value),
+                Some(("sslrootcert", path)) => roots = Some(percent_decode_str(path).decode_utf8_lossy()),
                 _ => others.push(option),
             }
         }
 
-        let config = format!("{base}?{}", others.join("&")).parse::<Config>();
+        const CURE: &str = "percent-encode special characters in the password: @ is %40, # is %23, / is %2F, ? is %3F";
+        // The rest of such a password would be taken for the host, and be logged as one.
+        ensure!(!place.split('/').next().is_some_and(|host| host.matches('@').count() > 1 || host.contains('#')), CURE);
+        let config = format!("{login}{place}?{}", others.join("&")).parse::<Config>();
         let mut config = config.map_err(|error| anyhow!(with_causes(&error)))?;
-        let (ssl_mode, verified) = match mode {
-            "disable" => (SslMode::Disable, false),
-            "allow" | "prefer" => (SslMode::Prefer, root_file.is_some()),
-            "require" => (SslMode::Require, root_file.is_some()),
-            "verify-ca" | "verify-full" => (SslMode::Require, true),
-            other => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full, not `{other}`"),
-        };
+        let (ssl_mode, tls) = tls_for(mode, roots.as_deref())?;
         config.ssl_mode(ssl_mode);
-        let tls = match root_file.as_deref() {
-            _ if !verified => unverified(),
-            None | Some("system") => tls::client_config(None)?,
-            Some(path) => tls::trusting(tls::read_roots(Path::new(path)).context("sslrootcert")?),
-        };
         Ok(Self { config, tls })
     }
 }
 
-/// As in libpq, `prefer` and `require` encrypt without asking who is there.
-fn unverified() -> ClientConfig {
-    let verifier = AnyCertificate(crypto::aws_lc_rs::default_provider().signature_verification_algorithms);
-    tls::builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()
+fn tls_for(mode: Option<&str>, roots: Option<&str>) -> anyhow::Result<(SslMode, ClientConfig)> {
+    let (ssl_mode, verify) = match mode.unwrap_or("prefer") {
+        "disable" => (SslMode::Disable, None),
+        "allow" | "prefer" => (SslMode::Prefer, None),
+        "require" => (SslMode::Require, None),
+        "verify-ca" => (SslMode::Require, Some(Check::Issuer)),
+        "verify-full" => (SslMode::Require, Some(Check::IssuerAndAnyName)),
+        other => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full, not `{other}`"),
+    };
+    Ok(match (ssl_mode, roots, verify) {
+        (SslMode::Disable, Some("system"), _) => bail!("sslrootcert=system means verify-full, not sslmode=disable"),
+        // Anyone can get a certificate from a public authority, so there only the name proves anything.
+        (_, Some("system"), _) | (_, None, Some(_)) => (SslMode::Require, tls::client_config(None)?),
+        (SslMode::Disable, ..) | (_, None, None) => {
+            (ssl_mode, tls::verifying(RootCertStore::empty().into(), Check::Nothing))
+        }
+        (_, Some(path), _) => {
+            let trust = Trust::from_file(Path::new(path)).context("sslrootcert")?;
+            (ssl_mode, tls::verifying(trust, verify.unwrap_or(Check::Issuer)))
+        }
+    })
 }
 
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-type Checked = Result<HandshakeSignatureValid, rustls::Error>;
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
-        _: &ServerName,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(&self, _: &[u8], _: &CertificateDer, _: &DigitallySignedStruct) -> Checked {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn verify_tls13_signature(&self, _: &[u8], _: &CertificateDer, _: &DigitallySignedStruct) -> Checked {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+    #[test]
+    fn a_password_is_taken_whole_or_refused_with_the_cure() {
+        for password in ["a#b", "a?b", "a/b"] {
+            let address: DatabaseAddress = format!("postgres://u:{password}@db/x?sslmode=verify-ca").parse().unwrap();
+            assert_eq!(address.config.get_password(), Some(password.as_bytes()));
+            assert_eq!(address.config.get_ssl_mode(), SslMode::Require);
+        }
+        for url in ["postgres://u:a@hunter2@db/x", "postgres://u:a@#hunter2@db/x"] {
+            let error = url.parse::<DatabaseAddress>().err().unwrap().to_string();
+            assert!(error.contains("percent-encode") && !error.contains("hunter2"), "{error}");
+        }
     }
 }

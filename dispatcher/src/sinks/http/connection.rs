@@ -1,73 +1,34 @@
-//! One HTTP/1.1 connection, driven by the attempt that uses it and not by a task of its own. That
-//! saves two hand-overs between threads a request, and an attempt that is given up closes its socket.
+//! One connection, driven by the attempt that uses it and not by a task of its own. That saves two hand-overs
+//! between threads a request, and an attempt that is given up closes its socket. Idle, it holds no buffer.
 
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
+use std::pin::Pin;
+use std::task::{Context, Waker};
+use std::time::Duration;
 
-use bytes::Bytes;
-use http::{Request, Response};
-use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper::client::conn::http1;
-use hyper_rustls::MaybeHttpsStream;
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
-type Io = http1::Connection<Stream, Full<Bytes>>;
+/// For a busy machine at either end.
+const SLACK: Duration = Duration::from_millis(400);
 
-/// Bounds the answer's head, and with it the memory of a connection.
-const READ_BUFFER: usize = 32 << 10;
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub struct Connection {
-    requests: http1::SendRequest<Full<Bytes>>,
-    /// None once it has closed.
-    io: Option<Pin<Box<Io>>>,
+    pub stream: Box<dyn Stream>,
+    /// What it took to connect, which is a round trip at least.
+    pub round_trip: Duration,
 }
 
 impl Connection {
-    pub async fn over(stream: Stream) -> hyper::Result<Self> {
-        let (requests, io) = http1::Builder::new()
-            .max_buf_size(READ_BUFFER)
-            .allow_obsolete_multiline_headers_in_responses(true)
-            .allow_spaces_after_header_name_in_responses(true)
-            .ignore_invalid_headers_in_responses(true)
-            .handshake(stream)
-            .await?;
-        Ok(Self { requests, io: Some(Box::pin(io)) })
+    /// A close that crossed a request on its way arrives within this time. A later one came after the request.
+    pub fn time_to_hear_of_close(&self) -> Duration {
+        self.round_trip.min(SLACK) + SLACK
     }
 
-    pub async fn send(&mut self, request: Request<Full<Bytes>>) -> hyper::Result<Response<Incoming>> {
-        let response = self.requests.send_request(request);
-        self.drive(response).await
-    }
-
-    /// Moves the connection's bytes for as long as `work` takes.
-    pub async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        poll_fn(|context| {
-            self.poll_io(context);
-            work.as_mut().poll(context)
-        })
-        .await
-    }
-
-    /// False if the receiver closed it, or if the request or its answer was left unfinished.
-    pub async fn is_reusable(&mut self) -> bool {
-        poll_fn(|context| {
-            if !self.requests.is_ready() {
-                self.poll_io(context);
-            }
-            Poll::Ready(self.requests.is_ready())
-        })
-        .await
-    }
-
-    /// An error reaches the request that it harms, so here it only ends the connection.
-    fn poll_io(&mut self, context: &mut Context) {
-        if self.io.as_mut().is_some_and(|io| io.as_mut().poll(context).is_ready()) {
-            self.io = None;
-        }
+    /// False if the receiver has closed it, or has sent what nobody asked for.
+    pub fn is_quiet(&mut self) -> bool {
+        let mut context = Context::from_waker(Waker::noop());
+        Pin::new(&mut self.stream).poll_read(&mut context, &mut ReadBuf::new(&mut [0])).is_pending()
     }
 }

@@ -1,141 +1,86 @@
 //! Opens connections, straight to an address that the guard has passed, or through the proxy.
 
-use std::error::Error;
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, TryFutureExt};
 use hookhaul_shared::address_policy::AddressPolicy;
-use hookhaul_shared::credentials::take_basic_authorization;
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::tls;
-use http::uri::Scheme;
-use http::{HeaderValue, Uri};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::dns::Name;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::rt::TokioIo;
-use tokio::net::{TcpStream, lookup_host};
-use tower_service::Service;
-use url::Url;
+use hookhaul_shared::tls::{self, Check, Trust};
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio::time::Instant;
+use tokio_rustls::TlsConnector;
+use url::{Host, Url};
 
-use super::connection::Connection;
-use super::failure::{Failure, Unresolved};
-
-type AnyError = Box<dyn Error + Send + Sync>;
+use super::connection::{Connection, Stream};
+use super::destination::Destination;
+use super::failure::{Deadline, Failure};
+use super::resolver::Resolver;
+use super::{proxy, race};
 
 pub struct Dialer {
-    connector: HttpsConnector<Route>,
-    proxy: Option<Proxy>,
-}
-
-#[derive(Clone)]
-pub struct Proxy {
-    address: Uri,
-    pub credentials: Option<HeaderValue>,
+    resolver: Resolver,
+    policy: AddressPolicy,
+    proxy: Option<Url>,
+    roots: Trust,
+    /// For every destination without an identity.
+    tls: Arc<ClientConfig>,
 }
 
 impl Dialer {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let proxy = settings.proxy_url.clone().map(Proxy::new).transpose()?;
-        let route = match &proxy {
-            Some(proxy) => Route::Through(proxy.clone(), tuned(HttpConnector::new())),
-            None => Route::Direct(tuned(HttpConnector::new_with_resolver(GuardedResolver(Arc::new(
-                settings.address_policy.clone(),
-            ))))),
-        };
-        let tls = tls::client_config(settings.extra_ca_file.as_deref())?;
-        let connector =
-            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().wrap_connector(route);
-        Ok(Self { connector, proxy })
-    }
-
-    /// A plain request is addressed to the proxy itself; HTTPS passes through it unread.
-    pub fn proxy_that_reads(&self, url: &Uri) -> Option<&Proxy> {
-        self.proxy.as_ref().filter(|_| is_plain(url))
-    }
-
-    pub async fn connect(&self, url: &Uri) -> Result<Connection, Failure> {
-        let stream = self.connector.clone().call(url.clone()).await.map_err(|error| match self.proxy {
-            Some(_) => Failure::of(&*error).through_proxy(),
-            None => Failure::of(&*error),
-        })?;
-        Connection::over(stream).await.map_err(|error| Failure::of(&error))
-    }
-}
-
-impl Proxy {
-    fn new(mut url: Url) -> anyhow::Result<Self> {
-        let credentials = take_basic_authorization(&mut url).map(HeaderValue::try_from).transpose()?;
-        Ok(Self { address: url.as_str().parse()?, credentials })
-    }
-}
-
-fn is_plain(url: &Uri) -> bool {
-    url.scheme() == Some(&Scheme::HTTP)
-}
-
-fn tuned<Resolver>(mut connector: HttpConnector<Resolver>) -> HttpConnector<Resolver> {
-    connector.enforce_http(false);
-    connector.set_nodelay(true);
-    connector
-}
-
-#[derive(Clone)]
-enum Route {
-    Direct(HttpConnector<GuardedResolver>),
-    Through(Proxy, HttpConnector),
-}
-
-impl Service<Uri> for Route {
-    type Response = TokioIo<TcpStream>;
-    type Error = AnyError;
-    type Future = BoxFuture<'static, Result<Self::Response, AnyError>>;
-
-    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), AnyError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, url: Uri) -> Self::Future {
-        match self {
-            Self::Direct(connector) => connector.call(url).err_into().boxed(),
-            Self::Through(proxy, connector) if is_plain(&url) => {
-                connector.call(proxy.address.clone()).err_into().boxed()
-            }
-            Self::Through(proxy, connector) => {
-                let tunnel = Tunnel::new(proxy.address.clone(), connector.clone());
-                proxy.credentials.iter().cloned().fold(tunnel, Tunnel::with_auth).call(url).err_into().boxed()
-            }
-        }
-    }
-}
-
-/// The connector dials exactly the addresses that this returns, so a name cannot change its answer
-/// between the check and the connection.
-#[derive(Clone)]
-struct GuardedResolver(Arc<AddressPolicy>);
-
-impl Service<Name> for GuardedResolver {
-    type Response = std::vec::IntoIter<SocketAddr>;
-    type Error = AnyError;
-    type Future = BoxFuture<'static, Result<Self::Response, AnyError>>;
-
-    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), AnyError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, name: Name) -> Self::Future {
-        let policy = self.0.clone();
-        Box::pin(async move {
-            let found = lookup_host((name.as_str(), 0)).await.map_err(Unresolved)?;
-            let (allowed, blocked): (Vec<_>, Vec<_>) = found.partition(|address| policy.check(address.ip()).is_ok());
-            if let (None, Some(address)) = (allowed.first(), blocked.first()) {
-                policy.check(address.ip())?;
-            }
-            Ok(allowed.into_iter())
+        let roots = Trust::system_and(settings.extra_ca_file.as_deref())?;
+        Ok(Self {
+            resolver: Resolver::new(&settings.name_servers)?,
+            policy: settings.address_policy.clone(),
+            proxy: settings.proxy_url.clone(),
+            tls: Arc::new(tls::verifying(roots.clone(), Check::IssuerAndName)),
+            roots,
         })
+    }
+
+    pub async fn connect(&self, to: &Destination, deadline: Deadline) -> Result<Connection, Failure> {
+        let started = Instant::now();
+        let tcp = match self.proxy.as_ref().filter(|_| to.is_proxied) {
+            Some(proxy) if to.is_https => proxy::tunnel(proxy, &to.host, to.port, deadline).await?,
+            Some(proxy) => proxy::connect(proxy, deadline).await?,
+            None => {
+                const SILENT: &str = ", while connecting. Check the URL's port, and that the firewall lets us in";
+                let addresses = deadline.limit(", while looking up the name", self.addresses(&to.host)).await?;
+                deadline.limit(SILENT, race::connect(addresses, to.port)).await?
+            }
+        };
+        let round_trip = started.elapsed();
+        let stream = match to.is_https {
+            true => deadline.limit(", during the TLS handshake", self.secure(tcp, to)).await?,
+            false => Box::new(tcp),
+        };
+        Ok(Connection { stream, round_trip })
+    }
+
+    /// Exactly these are dialled, so a name cannot change its answer between the check and the connection.
+    async fn addresses(&self, host: &Host) -> Result<Vec<IpAddr>, Failure> {
+        let found = match host {
+            Host::Domain(name) => self.resolver.resolve(name).await?,
+            Host::Ipv4(address) => vec![(*address).into()],
+            Host::Ipv6(address) => vec![(*address).into()],
+        };
+        let (allowed, blocked): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|address| self.policy.check(*address).is_ok());
+        if let (None, Some(address)) = (allowed.first(), blocked.first()) {
+            self.policy.check(*address).map_err(|blocked| Failure::blocked(&blocked))?;
+        }
+        Ok(allowed)
+    }
+
+    async fn secure(&self, tcp: TcpStream, to: &Destination) -> Result<Box<dyn Stream>, Failure> {
+        let name = match &to.host {
+            Host::Domain(name) => ServerName::try_from(name.clone()).map_err(Failure::connection)?,
+            Host::Ipv4(address) => IpAddr::from(*address).into(),
+            Host::Ipv6(address) => IpAddr::from(*address).into(),
+        };
+        let connector = TlsConnector::from(to.own_tls(&self.roots).unwrap_or(&self.tls).clone());
+        Ok(Box::new(connector.connect(name, tcp).await.map_err(|error| Failure::in_handshake(&error))?))
     }
 }

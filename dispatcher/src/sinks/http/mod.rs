@@ -1,57 +1,50 @@
-//! The HTTP client for requests to receivers: one deadline, no redirects, and a bounded answer.
+//! The HTTP/1.1 client for requests to receivers: one deadline, no redirects, and a bounded answer.
+//!
+//! It sends plainly and reads leniently. A status line settles the attempt whatever follows it, and anything
+//! odd about an answer costs only its connection, which is then not used again.
 
 mod answer;
+mod body;
+mod capture;
 mod connection;
+mod destination;
 mod dialer;
+mod exchange;
 mod failure;
+mod head;
 mod pool;
+mod proxy;
+mod race;
+mod resolver;
+mod retry_after;
+mod tls_failure;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
-use bytes::Bytes;
-use hookhaul_shared::address_policy::{AddressPolicy, Blocked};
 use hookhaul_shared::settings::Settings;
-use http::header::{HOST, PROXY_AUTHORIZATION};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
-use http_body_util::Full;
-use hyper::body::Incoming;
-use tokio::time::{Instant, timeout_at};
-use url::{Position, Url};
+use tokio::time::Instant;
 
-use self::answer::Answer;
 use self::connection::Connection;
+pub use self::destination::Destination;
 use self::dialer::Dialer;
-use self::failure::Failure;
+use self::exchange::Exchange;
+use self::failure::{Deadline, Failure};
 use self::pool::Pool;
+use super::message::Message;
+use super::receipt::Receipt;
 
-/// An endpoint's URL in the forms that a request needs.
-pub struct Destination {
-    whole: Uri,
-    path: Uri,
-    host: HeaderValue,
-    origin: Arc<str>,
-    /// A literal address never reaches the resolver, so it is checked here.
-    blocked: Option<Blocked>,
-}
-
-impl Destination {
-    pub fn new(url: &str, policy: &AddressPolicy) -> anyhow::Result<Self> {
-        let url = Url::parse(url).context("bad URL")?;
-        Ok(Self {
-            whole: url.as_str().parse()?,
-            path: url[Position::BeforePath..Position::AfterQuery].parse()?,
-            host: url[Position::BeforeHost..Position::AfterPort].parse()?,
-            origin: url[..Position::AfterPort].into(),
-            blocked: policy.check_literal(&url).err(),
-        })
-    }
-}
+const PROXY_LOGIN_REQUIRED: u16 = 407;
 
 pub struct Client {
     dialer: Dialer,
     pool: Pool,
+}
+
+/// A request that got no answer.
+struct Unanswered {
+    failure: Failure,
+    /// The connection was closing as the request left, so the receiver cannot have acted on it.
+    unread: bool,
 }
 
 impl Client {
@@ -63,55 +56,50 @@ impl Client {
         self.pool.close_idle_connections().await;
     }
 
-    pub async fn post(
-        &self,
-        to: &Destination,
-        headers: HeaderMap,
-        body: &Bytes,
-        timeout: Duration,
-    ) -> Result<Answer, Failure> {
+    pub async fn post(&self, to: &Destination, message: &Message, timeout: Duration) -> Result<Receipt, Failure> {
         if let Some(blocked) = &to.blocked {
-            return Err(Failure::of(blocked));
+            return Err(Failure::blocked(blocked));
         }
-        let deadline = Instant::now() + timeout;
-        let exchange = timeout_at(deadline, self.exchange(to, self.request(to, headers, body))).await;
-        let (mut connection, response) = exchange.map_err(|_| Failure::timeout(timeout))??;
-        let answer = connection.drive(Answer::read(response, deadline)).await;
-        if connection.is_reusable().await {
-            self.pool.put(&to.origin, connection);
-        }
-        Ok(answer)
-    }
-
-    fn request(&self, to: &Destination, mut headers: HeaderMap, body: &Bytes) -> Request<Full<Bytes>> {
-        let mut request = Request::new(Full::new(body.clone()));
-        let proxy = self.dialer.proxy_that_reads(&to.whole);
-        if let Some(credentials) = proxy.and_then(|proxy| proxy.credentials.clone()) {
-            headers.insert(PROXY_AUTHORIZATION, credentials);
-        }
-        headers.insert(HOST, to.host.clone());
-        *request.method_mut() = Method::POST;
-        *request.uri_mut() = if proxy.is_some() { to.whole.clone() } else { to.path.clone() };
-        *request.headers_mut() = headers;
-        request
-    }
-
-    async fn exchange(
-        &self,
-        to: &Destination,
-        request: Request<Full<Bytes>>,
-    ) -> Result<(Connection, Response<Incoming>), Failure> {
-        if let Some(mut kept) = self.pool.take(&to.origin) {
-            match kept.send(request.clone()).await {
-                Ok(response) => return Ok((kept, response)),
-                Err(error) if error.is_parse() => return Err(Failure::of(&error)),
+        let deadline = Deadline::after(timeout);
+        let mut kept = self.pool.take(&to.pool_key);
+        loop {
+            let reused = kept.is_some();
+            let connection = match kept.take() {
+                Some(connection) => connection,
+                // Boxed because a handshake's state is large, and most attempts never make one.
+                None => Box::pin(self.dialer.connect(to, deadline)).await?,
+            };
+            match self.post_on(connection, to, message, deadline).await {
                 // A receiver may close an idle connection at any moment. That is no failure of the attempt.
-                Err(_) => {}
+                Err(Unanswered { unread: true, .. }) if reused => {}
+                outcome => return outcome.map_err(|unanswered| unanswered.failure),
             }
         }
-        // Boxed because a handshake's state is large, and most attempts never make one.
-        let mut fresh = Box::pin(self.dialer.connect(&to.whole)).await?;
-        let response = fresh.send(request).await.map_err(|error| Failure::of(&error))?;
-        Ok((fresh, response))
+    }
+
+    async fn post_on(
+        &self,
+        mut connection: Connection,
+        to: &Destination,
+        message: &Message,
+        deadline: Deadline,
+    ) -> Result<Receipt, Unanswered> {
+        let (request, unread_before) = (to.request_head(message), Instant::now() + connection.time_to_hear_of_close());
+        let mut exchange = Exchange::new(&mut connection.stream, &request, &message.body);
+        let head = match head::read(&mut exchange, deadline).await {
+            Ok(head) => head,
+            Err(failure) => {
+                let unread = exchange.broke_in_silence() && (!exchange.is_sent() || Instant::now() < unread_before);
+                return Err(Unanswered { failure, unread });
+            }
+        };
+        if head.status == PROXY_LOGIN_REQUIRED && to.is_read_by_proxy() {
+            return Err(Unanswered { failure: proxy::refusal(head.status), unread: false });
+        }
+        let receipt = answer::read(&mut exchange, &head, deadline).await;
+        if head.keep_alive && exchange.ended_cleanly() {
+            self.pool.put(&to.pool_key, connection);
+        }
+        Ok(receipt)
     }
 }

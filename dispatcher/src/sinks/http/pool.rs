@@ -1,10 +1,10 @@
-//! Idle connections by origin. hyper-util's pool has no bound across hosts, and does not say whether
-//! a failed request was on a reused connection; this one does both.
+//! Idle connections, bounded across all hosts.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hookhaul_shared::tls::Identity;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
@@ -12,6 +12,19 @@ use super::connection::Connection;
 
 /// Shorter than the minute after which load balancers commonly forget a connection.
 const KEEP_FOR: Duration = Duration::from_secs(30);
+
+/// A connection that was made under one identity must never serve another.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct PoolKey {
+    origin: Arc<str>,
+    identity: Option<[u8; 32]>,
+}
+
+impl PoolKey {
+    pub fn new(origin: &str, identity: Option<&Identity>) -> Self {
+        Self { origin: origin.into(), identity: identity.map(Identity::fingerprint) }
+    }
+}
 
 pub struct Pool {
     idle: Mutex<Idle>,
@@ -21,7 +34,7 @@ pub struct Pool {
 #[derive(Default)]
 struct Idle {
     /// The most recently used last.
-    by_origin: HashMap<Arc<str>, Vec<(Instant, Connection)>>,
+    by_key: HashMap<PoolKey, Vec<(Instant, Connection)>>,
     count: usize,
 }
 
@@ -30,17 +43,21 @@ impl Pool {
         Self { idle: Mutex::default(), most }
     }
 
-    pub fn take(&self, origin: &str) -> Option<Connection> {
+    pub fn take(&self, key: &PoolKey) -> Option<Connection> {
+        std::iter::from_fn(|| self.take_latest(key)).find_map(|mut kept| kept.is_quiet().then_some(kept))
+    }
+
+    fn take_latest(&self, key: &PoolKey) -> Option<Connection> {
         let mut idle = self.idle.lock();
-        let (_, connection) = idle.by_origin.get_mut(origin)?.pop()?;
+        let (_, connection) = idle.by_key.get_mut(key)?.pop()?;
         idle.count -= 1;
         Some(connection)
     }
 
-    pub fn put(&self, origin: &Arc<str>, connection: Connection) {
+    pub fn put(&self, key: &PoolKey, connection: Connection) {
         let mut idle = self.idle.lock();
         if idle.count < self.most {
-            idle.by_origin.entry(origin.clone()).or_default().push((Instant::now(), connection));
+            idle.by_key.entry(key.clone()).or_default().push((Instant::now(), connection));
             idle.count += 1;
         }
     }
@@ -49,11 +66,25 @@ impl Pool {
         loop {
             sleep(KEEP_FOR / 6).await;
             let mut idle = self.idle.lock();
-            idle.by_origin.retain(|_, connections| {
+            idle.by_key.retain(|_, connections| {
                 connections.retain(|(since, _)| since.elapsed() < KEEP_FOR);
                 !connections.is_empty()
             });
-            idle.count = idle.by_origin.values().map(Vec::len).sum();
+            idle.count = idle.by_key.values().map(Vec::len).sum();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connection_serves_only_the_identity_that_made_it() {
+        let key = |identity| PoolKey { origin: "https://hooks.test".into(), identity };
+        let (pool, (ours, _theirs)) = (Pool::new(1), tokio::io::duplex(1));
+        pool.put(&key(Some([1; 32])), Connection { stream: Box::new(ours), round_trip: Duration::ZERO });
+        let found = [None, Some([2; 32]), Some([1; 32])].map(|identity| pool.take(&key(identity)).is_some());
+        assert_eq!(found, [false, false, true]);
     }
 }

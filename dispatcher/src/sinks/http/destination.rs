@@ -1,0 +1,85 @@
+//! An endpoint's URL in the forms that a request needs.
+
+use std::io::Write;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Context as _;
+use hookhaul_shared::address_policy::Blocked;
+use hookhaul_shared::settings::Settings;
+use hookhaul_shared::tls::{Identity, Trust};
+use rustls::ClientConfig;
+use url::{Host, Position, Url};
+
+use super::pool::PoolKey;
+use super::proxy;
+use crate::sinks::message::Message;
+
+pub struct Destination {
+    pub(super) host: Host,
+    pub(super) port: u16,
+    pub(super) is_https: bool,
+    pub(super) is_proxied: bool,
+    pub(super) pool_key: PoolKey,
+    /// A literal address never reaches the resolver, so it is checked here.
+    pub(super) blocked: Option<Blocked>,
+    /// The request line, and the headers that are the same every time.
+    opening: Box<str>,
+    own_tls: Option<Box<OwnTls>>,
+}
+
+struct OwnTls {
+    identity: Identity,
+    config: OnceLock<Arc<ClientConfig>>,
+}
+
+impl Destination {
+    pub fn new(url: &str, identity: Option<Identity>, settings: &Settings) -> anyhow::Result<Self> {
+        let url = Url::parse(url).context("bad URL")?;
+        let host = url.host().context("the URL has no host")?.to_owned();
+        let (is_https, authority) = (url.scheme() == "https", &url[Position::BeforeHost..Position::AfterPort]);
+        let proxy = settings.proxy_url.as_ref().filter(|_| !proxy::is_bypassed(&host, &settings.no_proxy));
+        let path = &url[Position::BeforePath..Position::AfterQuery];
+        let opening = match proxy.filter(|_| !is_https) {
+            Some(proxy) => {
+                format!("POST http://{authority}{path} HTTP/1.1\r\nHost: {authority}\r\n{}", proxy::login_line(proxy))
+            }
+            None => format!("POST {path} HTTP/1.1\r\nHost: {authority}\r\n"),
+        };
+        Ok(Self {
+            host,
+            port: url.port_or_known_default().context("the URL has no port")?,
+            is_https,
+            is_proxied: proxy.is_some(),
+            pool_key: PoolKey::new(&url[..Position::AfterPort], identity.as_ref()),
+            blocked: settings.address_policy.check_literal(&url).err(),
+            opening: opening.into(),
+            own_tls: identity.map(|identity| Box::new(OwnTls { identity, config: OnceLock::new() })),
+        })
+    }
+
+    /// A plain request is addressed to the proxy itself; HTTPS passes through it unread.
+    pub(super) fn is_read_by_proxy(&self) -> bool {
+        self.is_proxied && !self.is_https
+    }
+
+    /// None without an identity.
+    pub(super) fn own_tls(&self, usual_roots: &Trust) -> Option<&Arc<ClientConfig>> {
+        let own = self.own_tls.as_ref()?;
+        Some(own.config.get_or_init(|| Arc::new(own.identity.client_config(usual_roots))))
+    }
+
+    pub(super) fn request_head(&self, message: &Message) -> Vec<u8> {
+        const FOR_THE_REST: usize = 64;
+        let of_headers: usize = message.headers.iter().map(|(name, value)| name.len() + value.len() + 4).sum();
+        let mut head = Vec::with_capacity(self.opening.len() + of_headers + FOR_THE_REST);
+        head.extend_from_slice(self.opening.as_bytes());
+        for (name, value) in message.headers.iter() {
+            [name, b": ", value, b"\r\n"].iter().for_each(|part| head.extend_from_slice(part));
+        }
+        if !message.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(b"accept")) {
+            head.extend_from_slice(b"Accept: */*\r\n");
+        }
+        write!(head, "Content-Length: {}\r\n\r\n", message.body.len()).expect("a vector takes any write");
+        head
+    }
+}
