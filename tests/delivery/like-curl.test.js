@@ -64,7 +64,7 @@ describe("an answer is delivered, once, with", { concurrency: 8 }, () => {
 
       const judged = await statusByCurl(receiver.url);
       if (beyond && judged === 0) return context.diagnostic(`this curl refuses ${what}`);
-      assert.equal(deliveries[0].http_status, judged);
+      assert.equal(deliveries[0].http_status_code, judged);
     });
   }
 });
@@ -95,7 +95,7 @@ test("what comes on an idle connection is not taken for the next answer", async 
   await app.addEndpoint(receiver.url, { max_retries: 1 });
   await app.deliver();
   sockets[0].write("HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n");
-  assert.deepEqual([(await app.deliver()).http_status, receiver.connections], [204, 2]);
+  assert.deepEqual([(await app.deliver()).http_status_code, receiver.connections], [204, 2]);
 });
 
 test("TLS that ends without close_notify is delivered", async () => {

@@ -2,7 +2,7 @@
 //   body    what must be stored of it
 //   reused  whether the connection may carry the next request; by default it may not
 //   closes  the server hangs up after it
-//   beyond  curl refuses it, in some releases or in all, and we are more lenient
+//   beyond  curl may refuse it, depending on its release; we do not
 
 const OK = "HTTP/1.1 200 OK\r\n";
 const END = "Content-Length: 2\r\n\r\nok";
@@ -96,6 +96,6 @@ export const ANSWERS = [
     `${OK}Transfer-Encoding: chunked, chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n`,
     { ...doubtful, ...beyond },
   ],
-  ["the transfer encoding identity", `${OK}Transfer-Encoding: identity\r\n${END}`, doubtful],
+  ["the transfer encoding identity", `${OK}Transfer-Encoding: identity\r\n${END}`, closed],
   ["a content encoding that is a charset", `${OK}Content-Encoding: UTF-8\r\n${END}`, plain],
 ];

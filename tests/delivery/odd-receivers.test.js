@@ -110,7 +110,7 @@ describe("an answer that comes before a large body has been read", () => {
           .write(`HTTP/1.1 ${status} X\r\ncontent-length: 0\r\n\r\n`, () =>
             socket.resetAndDestroy(),
           );
-      assert.equal((await attemptAt(early, { payload })).http_status, status);
+      assert.equal((await attemptAt(early, { payload })).http_status_code, status);
     });
   }
 

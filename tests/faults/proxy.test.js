@@ -104,7 +104,12 @@ for (const scheme of ["http", "https"]) {
     const { api } = await startHookhaul({ PROXY_URL, RETRY_DELAYS: "100ms" });
     const app = await api.createApp();
     await app.addEndpoint(`${scheme}://localhost:${await freePort()}`, { max_retries: 2 });
-    const { status, attempt_number: attempts, http_status: answered, error } = await app.deliver();
+    const {
+      status,
+      attempt_number: attempts,
+      http_status_code: answered,
+      error,
+    } = await app.deliver();
 
     assert.deepEqual([status, attempts, answered], ["expired", 2, null]);
     assert.match(error, /proxy answered 407.*HOOKHAUL_PROXY_URL/);

@@ -31,7 +31,8 @@ impl Resolver {
     /// With no `name_servers`, it asks the system's.
     pub fn new(name_servers: &[SocketAddr]) -> anyhow::Result<Self> {
         // Where the system names no server, the C library asks this machine.
-        let (mut config, mut options) = read_system_conf().unwrap_or_else(|_| {
+        let (mut config, mut options) = read_system_conf().unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot use the name servers and search domains of the system");
             let this_machine = NameServerConfig::udp_and_tcp(Ipv4Addr::LOCALHOST.into());
             (ResolverConfig::from_name_servers(vec![this_machine]), Default::default())
         });
