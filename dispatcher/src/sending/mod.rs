@@ -72,6 +72,7 @@ impl Sent {
         let took = receipt.settled_at - started;
         let attempt = Attempt {
             started_at,
+            url: None,
             response_time_ms: took.as_millis() as i32,
             http_status: match receipt.verdict {
                 Verdict::Answered { status, .. } => Some(status.into()),

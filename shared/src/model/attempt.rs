@@ -6,6 +6,9 @@ use super::Time;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attempt {
     pub started_at: Time,
+    /// Where it went, less any credentials.
+    #[serde(default)]
+    pub url: Option<String>,
     pub response_time_ms: i32,
     pub http_status: Option<i32>,
     /// Why there was no answer, or why the answer was not followed.

@@ -175,6 +175,7 @@ mod tests {
         for response_time_ms in 1..=20 {
             counts.count_attempt(&Attempt {
                 started_at: Time::UNIX_EPOCH,
+                url: None,
                 response_time_ms,
                 http_status: Some(200),
                 error: None,

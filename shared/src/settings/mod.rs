@@ -46,6 +46,7 @@ pub const RESERVED_HEADERS: &[&str] = &[
 
 pub struct Settings {
     pub database: DatabaseAddress,
+    pub database_for_reading: Option<DatabaseAddress>,
     pub database_pool_size: usize,
     pub broker_nodes: Vec<BrokerNode>,
     pub amqp_prefix: String,
@@ -61,6 +62,8 @@ pub struct Settings {
     pub address_policy: AddressPolicy,
     pub require_https: bool,
     pub extra_ca_file: Option<PathBuf>,
+    /// The certificate and the key, for endpoints that have none of their own.
+    pub client_identity_files: Option<(PathBuf, PathBuf)>,
     pub proxy_url: Option<Url>,
     /// Hosts, domains and networks that are reached without the proxy, as curl's `NO_PROXY` lists them.
     pub no_proxy: Vec<String>,
@@ -72,6 +75,7 @@ pub struct Settings {
     pub auto_disable_failures: i32,
     pub auto_disable_after: Duration,
     pub retention: Duration,
+    pub keep_answers: KeepAnswers,
     pub max_payload_bytes: usize,
     pub max_endpoints_per_app: i64,
     pub dispatch_slots: usize,
@@ -81,6 +85,14 @@ pub struct Settings {
     pub log_format: Option<LogFormat>,
     /// To be logged once there is a log.
     pub warnings: Vec<String>,
+}
+
+crate::keywords! {
+    /// Of which answers the headers and the body are stored.
+    KeepAnswers {
+        All = "all",
+        Failures = "failures",
+    }
 }
 
 pub struct Smtp {
@@ -119,6 +131,7 @@ impl Settings {
             Some(_) => reader.required("SMTP_FROM", parsed),
             None => reader.optional("SMTP_FROM", parsed),
         };
+        let database_for_reading = reader.optional("DATABASE_READ_URL", parsed);
         let database_pool_size = reader.or("DATABASE_POOL_SIZE", "8", between(2, 1000));
         let amqp_prefix = reader.or("AMQP_PREFIX", "hookhaul", values::amqp_prefix);
         let listen = reader.or("LISTEN", "127.0.0.1:8080", values::address);
@@ -131,6 +144,11 @@ impl Settings {
         let allowed_networks = reader.optional("ALLOW_NETWORKS", list(values::network));
         let require_https = reader.or("REQUIRE_HTTPS", "false", values::boolean);
         let extra_ca_file = reader.optional("EXTRA_CA_FILE", values::ca_file);
+        let client_cert_file = reader.optional("CLIENT_CERT_FILE", parsed);
+        let client_key_file = match client_cert_file {
+            Some(_) => reader.required("CLIENT_KEY_FILE", parsed),
+            None => reader.optional("CLIENT_KEY_FILE", |_| Err("needs HOOKHAUL_CLIENT_CERT_FILE too".to_owned())),
+        };
         let proxy_url = reader.optional("PROXY_URL", values::proxy_url);
         let no_proxy = reader.optional("NO_PROXY", list(parsed));
         let name_servers = reader.optional("NAME_SERVERS", list(values::name_server));
@@ -140,6 +158,7 @@ impl Settings {
         let auto_disable_failures = reader.or("AUTO_DISABLE_FAILURES", "10", between(1, i32::MAX));
         let auto_disable_after = reader.or("AUTO_DISABLE_AFTER", "24h", values::duration);
         let retention = reader.or("RETENTION", "30d", values::retention);
+        let keep_answers = reader.or("KEEP_ANSWERS", "all", parsed);
         let max_payload_bytes = reader.or("MAX_PAYLOAD_BYTES", "1048576", between(2, 8 << 20));
         let max_endpoints_per_app = reader.or("MAX_ENDPOINTS_PER_APP", "1000", between(1, 100_000));
         let dispatch_slots = reader.or("DISPATCH_SLOTS", "2048", between(16, 100_000));
@@ -150,6 +169,7 @@ impl Settings {
         reader.finish(|warnings| {
             Some(Self {
                 database: database?,
+                database_for_reading,
                 database_pool_size: database_pool_size?,
                 broker_nodes: broker_nodes?,
                 amqp_prefix: amqp_prefix?,
@@ -165,6 +185,7 @@ impl Settings {
                 address_policy: AddressPolicy::allowing(allowed_networks.unwrap_or_default()),
                 require_https: require_https?,
                 extra_ca_file,
+                client_identity_files: client_cert_file.zip(client_key_file),
                 proxy_url,
                 no_proxy: no_proxy.unwrap_or_default(),
                 name_servers: name_servers.unwrap_or_default(),
@@ -174,6 +195,7 @@ impl Settings {
                 auto_disable_failures: auto_disable_failures?,
                 auto_disable_after: auto_disable_after?,
                 retention: retention?,
+                keep_answers: keep_answers?,
                 max_payload_bytes: max_payload_bytes?,
                 max_endpoints_per_app: max_endpoints_per_app?,
                 dispatch_slots: dispatch_slots?,

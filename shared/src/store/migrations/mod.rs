@@ -16,7 +16,12 @@ use super::connect::{connect, given_application_name};
 use super::format::{FORMAT, check_servable};
 
 const FORMAT_1: &str = include_str!("../../../migrations/V1__schema.sql");
-const EXPAND: &str = include_str!("../../../migrations/V2__expand.sql");
+const EXPAND: [(&str, &str); 4] = [
+    ("V2__expand", include_str!("../../../migrations/V2__expand.sql")),
+    ("V2__history", include_str!("../../../migrations/V2__history.sql")),
+    ("V2__endpoints", include_str!("../../../migrations/V2__endpoints.sql")),
+    ("V2__limits", include_str!("../../../migrations/V2__limits.sql")),
+];
 const FINISH: &str = include_str!("../../../migrations/V2__finish.sql");
 
 /// Once this is recorded, whoever migrates next completes the second half.
@@ -79,7 +84,7 @@ async fn steps_due(client: &Client) -> anyhow::Result<Vec<Step>> {
         check_servable(client.query_typed_one(STORED_FORMAT, &[]).await?.try_get(0)?)?;
     }
     let recorded = recorded(client).await?;
-    let mut due = steps("V2__expand", EXPAND);
+    let mut due: Vec<Step> = EXPAND.into_iter().flat_map(|(file, text)| steps(file, text)).collect();
     if recorded.contains(FINISHING) {
         due.extend(steps(FINISHING, FINISH));
     }
@@ -117,7 +122,7 @@ mod tests {
 
     #[test]
     fn every_step_has_a_name_of_its_own() {
-        for file in [EXPAND, FINISH] {
+        for file in EXPAND.map(|(_, text)| text).into_iter().chain([FINISH]) {
             let names: HashSet<String> = steps("", file).into_iter().map(|step| step.name).collect();
             assert_eq!(names.len(), file.matches("-- step").count());
         }

@@ -1,0 +1,1 @@
+-- What the new options of apps and endpoints need beside their documents.

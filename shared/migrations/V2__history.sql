@@ -1,0 +1,1 @@
+-- History in partitions of time.

@@ -1,0 +1,1 @@
+-- What keeping limits and order needs.
