@@ -16,14 +16,16 @@ runs them all. A PART is one of
 
   --servers  whose PostgreSQL and RabbitMQ to use; by default, whichever are installed
 
-HOOKHAUL_BIN names a binary to test instead of building one, TEST_JOBS is how many test files run
-side by side, and TOOLS_DIR is where downloads are kept.
+HOOKHAUL_BIN names a binary to test instead of building one, and HOOKHAUL_BIN_13f8af0 and the like
+that of an earlier release. TEST_JOBS is how many test files run side by side, and TOOLS_DIR is where
+downloads and earlier releases are kept.
 USAGE
 }
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source deploy/prerequisites.sh
 source tests/support/tools.sh
+source tests/support/releases.sh
 
 read_arguments() {
   mapfile -t areas < <(printf '%s\n' tests/*/*.test.js | cut -d/ -f2 | uniq)
@@ -123,6 +125,11 @@ if ((${#files[@]})) && [[ ! ${HOOKHAUL_BIN-} ]]; then
 fi
 get_tools
 [[ ! ${building-} ]] || wait "$building" || die "The build failed."
+if [[ " ${files[*]}" == *" tests/releases/"* ]]; then
+  in_background build_releases "$scratch"
+  wait $! || die "An earlier release did not build."
+  export_releases
+fi
 
 in_background run_checks &>"$scratch/checks.log"
 checking=$!

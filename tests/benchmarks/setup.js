@@ -33,11 +33,14 @@ export async function triggerMany(app, count, bytes = 1024) {
   }
 }
 
-/** The most memory that each role has had resident since it started. */
+/** The most memory that a role has had resident since it started. */
+export function peakMebibytes({ pid }) {
+  const [, kibibytes] = readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/);
+  return kibibytes / 1024;
+}
+
+/** The same in words, for each role of an installation. */
 export function peakMemory({ roles }) {
-  const peaks = roles.map(({ args: [name], pid }) => {
-    const [, kibibytes] = readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/);
-    return `${name} ${Math.round(kibibytes / 1024)} MiB`;
-  });
+  const peaks = roles.map((role) => `${role.args[0]} ${Math.round(peakMebibytes(role))} MiB`);
   return `peak memory: ${peaks.sort().join(", ")}`;
 }

@@ -1,7 +1,9 @@
 // Runs `hookhaul bench` against `hookhaul all` in each situation, or in those named as arguments:
 //   HOOKHAUL_BIN=target/release/hookhaul node tests/benchmarks/throughput.js [NAME...]
-// RUNS is how many times each runs; the one with the median rate is shown.
+// RUNS is how many times each runs; the one with the median rate is shown. BESIDE names another
+// binary, which takes turns with it under the same `hookhaul bench`, and is compared with it.
 import { randomBytes } from "node:crypto";
+import { resolve } from "node:path";
 
 import pg from "pg";
 
@@ -9,10 +11,12 @@ import { certificateAuthority } from "../support/certificates.js";
 import { cleanUp } from "../support/cleanup.js";
 import { install } from "../support/installation.js";
 import { query } from "../support/postgres.js";
+import { hookhaulBinary } from "../support/programs.js";
 import { ENDPOINTS, makeUpHistory } from "./made-up-history.js";
-import { peakMemory, startServers } from "./setup.js";
+import { peakMebibytes, peakMemory, startServers } from "./setup.js";
 
 const RUNS = Number(process.env.RUNS ?? 3);
+const BINARIES = [hookhaulBinary, ...(process.env.BESIDE ? [resolve(process.env.BESIDE)] : [])];
 const ONE = "--events 50000";
 const TEN = "--events 10000 --endpoints 10";
 
@@ -42,11 +46,12 @@ const common = {
 };
 const onServer = (statement) => query(servers.postgres.url, statement);
 const nameOf = ({ databaseUrl }) => new URL(databaseUrl).pathname.slice(1);
-let history;
+/** Each binary writes its own, in its own format. */
+const histories = {};
 
-async function makeHistory() {
+async function makeHistory(binary) {
   const hookhaul = await install(common, servers);
-  const ingest = await hookhaul.start("ingest");
+  const ingest = await hookhaul.start("ingest", {}, { binary });
   const app = await ingest.api.createApp();
   for (let made = 0; made < ENDPOINTS; made += 1) await app.addEndpoint("http://127.0.0.1:1");
   await ingest.stop();
@@ -56,8 +61,9 @@ async function makeHistory() {
   return hookhaul;
 }
 
-async function addHistory(hookhaul) {
-  const [name, template] = [nameOf(hookhaul), nameOf(await (history ??= makeHistory()))];
+async function addHistory(hookhaul, binary) {
+  const name = nameOf(hookhaul);
+  const template = nameOf(await (histories[binary] ??= makeHistory(binary)));
   await onServer(`DROP DATABASE ${name}`);
   await onServer(`CREATE DATABASE ${name} TEMPLATE ${template} STRATEGY file_copy`);
 }
@@ -69,34 +75,58 @@ async function holdSnapshot({ databaseUrl }) {
   await client.query("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
 }
 
-async function runOnce({ args, prepare, settings, roles = ["all"] }) {
+async function runOnce({ args, prepare, settings, roles = ["all"] }, binary) {
   const hookhaul = await install({ ...common, ...settings }, servers);
-  await prepare?.(hookhaul);
-  const [{ api }] = await Promise.all(roles.map((role) => hookhaul.start(role)));
+  await prepare?.(hookhaul, binary);
+  const [{ api }] = await Promise.all(roles.map((role) => hookhaul.start(role, {}, { binary })));
   const command = ["bench", "--json", ...args.split(" ")];
   const access = { URL: api.url, API_KEY: api.key };
   const { code, stdout, stderr } = await hookhaul.run(command, access, { timeout: 600_000 });
   if (code !== 0) throw new Error(stderr);
 
   const memory = peakMemory(hookhaul);
+  const mebibytes = hookhaul.roles.reduce((sum, role) => sum + peakMebibytes(role), 0);
   await Promise.all(hookhaul.roles.map((role) => role.kill()));
   await hookhaul.broker.removeTopology(hookhaul.delays);
   await onServer(`DROP DATABASE ${nameOf(hookhaul)} WITH (FORCE)`);
   const { deliveries_per_second: rate, repeated } = JSON.parse(stdout);
-  return { rate, repeated, memory };
+  return { rate, repeated, memory, mebibytes };
+}
+
+const sortedBy = (figure, runs) => runs.toSorted((a, b) => a[figure] - b[figure]);
+const medianBy = (figure, runs) => sortedBy(figure, runs)[Math.floor(runs.length / 2)];
+
+function summarise(runs) {
+  const { rate, memory } = medianBy("rate", runs);
+  const each = (figure) =>
+    sortedBy("rate", runs)
+      .map((run) => run[figure])
+      .join(", ");
+  return `${rate} a second (${each("rate")}); repeated ${each("repeated")}; ${memory}`;
+}
+
+function compare(figure, sides) {
+  const [own, other] = sides.map((runs) => medianBy(figure, runs)[figure]);
+  return `${Math.round(own)} / ${Math.round(other)} = ${(own / other).toFixed(3)}`;
 }
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SITUATIONS);
-const results = Object.fromEntries(names.map((name) => [name, []]));
-// In rounds, so that a machine whose speed drifts favours no situation.
+const results = Object.fromEntries(names.map((name) => [name, BINARIES.map(() => [])]));
+// In rounds, and first by turns, so that a machine whose speed drifts favours nothing.
+const turns = [...BINARIES.entries()];
 for (let round = 0; round < RUNS; round += 1) {
-  for (const name of names) results[name].push(await runOnce(SITUATIONS[name]));
+  for (const name of names) {
+    for (const [side, binary] of turns)
+      results[name][side].push(await runOnce(SITUATIONS[name], binary));
+  }
+  turns.reverse();
 }
-for (const [name, runs] of Object.entries(results)) {
-  const { rate, memory } = runs.sort((a, b) => a.rate - b.rate)[Math.floor(RUNS / 2)];
-  const each = (figure) => runs.map((run) => run[figure]).join(", ");
-  console.log(
-    `${name}: ${rate} a second (${each("rate")}); repeated ${each("repeated")}; ${memory}`,
-  );
+for (const [name, sides] of Object.entries(results)) {
+  const [own, beside] = sides;
+  console.log(`${name}: ${summarise(own)}`);
+  if (!beside) continue;
+  console.log(`  beside it: ${summarise(beside)}`);
+  console.log(`  median rates: ${compare("rate", sides)}`);
+  console.log(`  median peaks of memory, in MiB: ${compare("mebibytes", sides)}`);
 }
 await cleanUp();

@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
@@ -30,11 +31,42 @@ export function helm(args, { values, kubeconfig = join(home, "no-cluster") } = {
   return run("helm", [...args, "--values=-"], { env, input });
 }
 
-/** The objects that the chart makes of `values`, as `find(kind, name)`. */
-export async function render(values) {
-  const { code, stdout, stderr } = await helm(["template", "hookhaul", chart], { values });
+export const objectsIn = (yaml) =>
+  parseAllDocuments(yaml).flatMap((document) => document.toJS() ?? []);
+
+/** The objects that a chart makes of `values`. */
+export async function objectsOf(folder, values) {
+  const { code, stdout, stderr } = await helm(["template", "hookhaul", folder], { values });
   if (code !== 0) throw new Error(stderr);
-  const objects = parseAllDocuments(stdout).map((document) => document.toJS());
+  return objectsIn(stdout);
+}
+
+/** The same for this chart, as `find(kind, name)`. */
+export async function render(values) {
+  const objects = await objectsOf(chart, values);
   return (kind, name) =>
-    objects.find((object) => object?.kind === kind && object.metadata.name === name);
+    objects.find((object) => object.kind === kind && object.metadata.name === name);
+}
+
+/** A release called hookhaul, in a namespace of its own. */
+export async function helmRelease(cluster, namespace) {
+  await cluster.createNamespace(namespace);
+  const attempt = (args, values) =>
+    helm([...args, "--namespace", namespace], { values, kubeconfig: cluster.kubeconfig });
+  const list = async (api, kind) =>
+    (await cluster.get(`${api}/namespaces/${namespace}/${kind}`)).items;
+  return {
+    attempt,
+    list,
+    async run(args, values) {
+      const { code, stdout, stderr } = await attempt(args, values);
+      assert.equal(code, 0, stderr);
+      assert.doesNotMatch(stderr, /warning|PodSecurity/i);
+      return stdout;
+    },
+    deployment: (role) =>
+      cluster.get(`/apis/apps/v1/namespaces/${namespace}/deployments/hookhaul-${role}`),
+    templates: async () =>
+      (await list("/apis/apps/v1", "deployments")).map(({ spec }) => spec.template),
+  };
 }

@@ -7,46 +7,24 @@ import { test } from "node:test";
 import {
   Api,
   certificateAuthority,
+  freePort,
   install,
   startReceiver,
   verifyJwt,
   verifyStandard,
 } from "../support/index.js";
-import { chart, helm, ROLES } from "./chart.js";
+import { chart, helmRelease, ROLES } from "./chart.js";
 import { startCluster } from "./cluster.js";
 import { runPod, variablesOf } from "./pod.js";
 
 const cluster = await startCluster();
-
-/** A release called hookhaul, in a namespace of its own. */
-async function release(namespace) {
-  await cluster.createNamespace(namespace);
-  const attempt = (args, values) =>
-    helm([...args, "--namespace", namespace], { values, kubeconfig: cluster.kubeconfig });
-  const list = async (api, kind) =>
-    (await cluster.get(`${api}/namespaces/${namespace}/${kind}`)).items;
-  return {
-    attempt,
-    list,
-    async run(args, values) {
-      const { code, stdout, stderr } = await attempt(args, values);
-      assert.equal(code, 0, stderr);
-      assert.doesNotMatch(stderr, /warning|PodSecurity/i);
-      return stdout;
-    },
-    deployment: (role) =>
-      cluster.get(`/apis/apps/v1/namespaces/${namespace}/deployments/hookhaul-${role}`),
-    templates: async () =>
-      (await list("/apis/apps/v1", "deployments")).map(({ spec }) => spec.template),
-  };
-}
 
 const INSTALL = ["install", "hookhaul", chart];
 const UPGRADE = ["upgrade", "hookhaul", chart];
 const example = (name) => `--values=${join(chart, "examples", name)}.yaml`;
 
 test("install, upgrade and rollback raise no warning, and a change restarts every role", async () => {
-  const { run, templates } = await release("lifecycle");
+  const { run, templates } = await helmRelease(cluster, "lifecycle");
   const values = { existingSecret: "mine", secrets: { ADMIN_KEY: "a".repeat(24) } };
   assert.match(await run(INSTALL, values), /port-forward service\/hookhaul-api/);
   const first = await templates();
@@ -72,7 +50,7 @@ test("install, upgrade and rollback raise no warning, and a change restarts ever
 });
 
 test("the restricted profile does warn of a pod that breaks it", async () => {
-  const { attempt } = await release("unrestricted");
+  const { attempt } = await helmRelease(cluster, "unrestricted");
   const values = { existingSecret: "mine", securityContext: { allowPrivilegeEscalation: true } };
   assert.match((await attempt(INSTALL, values)).stderr, /would violate PodSecurity/);
 });
@@ -80,7 +58,7 @@ test("the restricted profile does warn of a pod that breaks it", async () => {
 test("every optional object is accepted", async () => {
   await cluster.defineKind("monitoring.coreos.com", "ServiceMonitor");
   await cluster.defineKind("monitoring.coreos.com", "PrometheusRule");
-  const { run, list } = await release("production");
+  const { run, list } = await helmRelease(cluster, "production");
   await run([...INSTALL, example("production")], {});
 
   for (const [api, kind, count] of [
@@ -113,7 +91,7 @@ for (const { name, secret, keys, variable, url } of [
   },
 ]) {
   test(`the ${name} example makes its URL of the operator's Secret`, async () => {
-    const { run, deployment } = await release(name);
+    const { run, deployment } = await helmRelease(cluster, name);
     await run([...INSTALL, example(name)], {});
     const own = { DATABASE_URL: "unused", AMQP_URL: "unused", ENCRYPTION_KEY: "unused" };
     const secrets = { hookhaul: own, [secret]: keys };
@@ -128,7 +106,7 @@ test("the roles deliver a webhook when run as the cluster would run them", async
   const { DATABASE_URL, AMQP_URL, AMQP_PREFIX, ADMIN_KEY, ENCRYPTION_KEY } = (await install())
     .settings;
   const authority = await certificateAuthority();
-  const { run, list, deployment } = await release("running");
+  const { run, list, deployment } = await helmRelease(cluster, "running");
   await cluster.createSecret("running", "servers", { DATABASE_URL, AMQP_URL });
   await cluster.createSecret("running", "roots", { "ca.crt": authority.cert });
   const settings = {
@@ -145,6 +123,8 @@ test("the roles deliver a webhook when run as the cluster would run them", async
     LOG_LEVEL: "info",
     MAX_ENDPOINTS_PER_APP: 10,
     MAX_PAYLOAD_BYTES: 2097152,
+    NAME_SERVERS: [`127.0.0.1:${await freePort()}`],
+    NO_PROXY: ["example.com", "127.0.0.0/8"],
     PORTAL_FRAME_ANCESTORS: ["https://app.example.com"],
     PORTAL_NAME: "Example",
     PUBLIC_URL: "https://webhooks.example.com",

@@ -1,4 +1,4 @@
-// Does a kubelet's part for one Deployment, with ports moved to loopback and mounts to a folder.
+// Does a kubelet's part for one Deployment or Job, with ports moved to loopback and mounts to a folder.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -6,15 +6,24 @@ import { join } from "node:path";
 import { freePort, temporaryFolder } from "../support/index.js";
 import { Role } from "../support/role.js";
 
-/** Gives the running role once its probes pass, and `url(name)` for each named port. */
-export async function runPod(cluster, deployment) {
-  const { containers, volumes } = deployment.spec.template.spec;
+/** Launches a pod, and waits until its probes pass. */
+export async function runPod(cluster, deployment, options) {
+  const pod = await launchPod(cluster, deployment, options);
+  for (const probe of ["startupProbe", "livenessProbe", "readinessProbe"]) {
+    await pod.role.until(() => pod.passes(probe), { what: probe });
+  }
+  return pod;
+}
+
+/** Gives the process as `role`, `url(name)` for each named port, and `passes(probe)`. */
+export async function launchPod(cluster, workload, options) {
+  const { containers, volumes } = workload.spec.template.spec;
   const [container] = containers;
-  const secret = (name) => cluster.secret(deployment.metadata.namespace, name);
+  const secret = (name) => cluster.secret(workload.metadata.namespace, name);
 
   const moves = new Map();
   const addresses = {};
-  for (const { name, containerPort } of container.ports) {
+  for (const { name, containerPort } of container.ports ?? []) {
     addresses[name] = `127.0.0.1:${await freePort()}`;
     moves.set(`0.0.0.0:${containerPort}`, addresses[name]);
   }
@@ -26,17 +35,21 @@ export async function runPod(cluster, deployment) {
   const settings = {};
   for (const [name, given] of await variablesOf(container, secret)) {
     const value = [...moves].reduce((text, [from, to]) => text.replace(from, to), given);
-    assert.doesNotMatch(value, /^0\.0\.0\.0:/, `${name} is not among the container's ports`);
+    if (value.startsWith("0.0.0.0:")) {
+      // A Job's command opens no port.
+      assert.equal(workload.kind, "Job", `${name} is not among the container's ports`);
+      continue;
+    }
     if (name.startsWith("HOOKHAUL_")) settings[name.replace("HOOKHAUL_", "")] = value;
   }
 
-  const role = new Role(container.args, settings);
+  const role = new Role(container.args, settings, options);
   const url = (port) => `http://${addresses[port]}`;
-  for (const probe of ["startupProbe", "livenessProbe", "readinessProbe"]) {
+  const passes = async (probe) => {
     const { port, path } = container[probe].httpGet;
-    await role.until(async () => (await fetch(url(port) + path)).ok, { what: probe });
-  }
-  return { role, url };
+    return (await fetch(url(port) + path)).ok;
+  };
+  return { role, url, passes };
 }
 
 /** The container's variables, with Secrets read and `$(NAME)` and `$$` expanded. */

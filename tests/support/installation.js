@@ -49,7 +49,10 @@ class Installation {
     };
   }
 
-  /** Starts a role on ports of its own, and waits until it is ready. */
+  /**
+   * Starts a role on ports of its own, and waits until it is ready. `options` are a `Child`'s, and
+   * `binary` for another than the one under test.
+   */
   async start(role, settings, options) {
     return (await this.launch(role, settings, options)).ready();
   }
@@ -71,13 +74,13 @@ class Installation {
 
   /** Starts a role that has ended once more, on the same ports. */
   startAgain(role, settings) {
-    return this.start(role.args, { ...role.settings, ...settings });
+    return this.start(role.args, { ...role.settings, ...settings }, { binary: role.binary });
   }
 
   /** Runs a command of the binary to its end: `{ code, stdout, stderr }`. */
-  async run(args, settings, options) {
+  async run(args, settings, { binary = hookhaulBinary, ...options } = {}) {
     const env = environment({ ...this.settings, ...settings });
-    return run(hookhaulBinary, args, { env, ...options });
+    return run(binary, args, { env, ...options });
   }
 
   /** Runs a statement in its database, and gives the rows. */

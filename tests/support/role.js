@@ -13,9 +13,9 @@ export function environment(settings = {}) {
 
 /** A running `hookhaul ingest`, `dispatcher`, `scheduler` or `all`. */
 export class Role extends Child {
-  constructor(args, settings, { env, ...options } = {}) {
-    super(hookhaulBinary, args, { env: { ...environment(settings), ...env }, ...options });
-    Object.assign(this, { args, settings });
+  constructor(args, settings, { binary = hookhaulBinary, env, ...options } = {}) {
+    super(binary, args, { env: { ...environment(settings), ...env }, ...options });
+    Object.assign(this, { args, settings, binary });
     this.url = `http://${settings.LISTEN}`;
     this.metricsUrl = `http://${settings.METRICS_LISTEN}`;
     this.api = new Api(this.url, settings.ADMIN_KEY);
@@ -34,7 +34,7 @@ export class Role extends Child {
     return this.until(line, { what: `a log line like ${pattern}` });
   }
 
-  /** Asks for `/healthz`, `/readyz` or `/metrics`: `{ status, text }`. */
+  /** Asks for a path of `METRICS_LISTEN`, such as `/readyz`: `{ status, text }`. */
   probe(path) {
     return new Api(this.metricsUrl).request("GET", path);
   }

@@ -63,6 +63,12 @@ need_nss_wrapper() {
     from_dnf nss_wrapper || die "Install nss_wrapper, and run this again."
 }
 
+need_kubernetes() {
+  need helm kubernetes-helm=4 ""
+  need kube-apiserver kubernetes-server=1.34 ""
+  need etcd etcd=3 etcd-server
+}
+
 need_tools_of() {
   case $1 in
     lint) need shellcheck shellcheck shellcheck ;;
@@ -74,11 +80,14 @@ need_tools_of() {
       need jq jq jq
       ;;
     deploy)
-      need helm kubernetes-helm=4 ""
-      need kube-apiserver kubernetes-server=1.34 ""
-      need etcd etcd=3 etcd-server
+      need_kubernetes
       need docker-compose docker-compose=5 ""
       need_prometheus
+      ;;
+    releases)
+      need git git git
+      need_history
+      need_kubernetes
       ;;
     portal)
       need chromium "" chromium

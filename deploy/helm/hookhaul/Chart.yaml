@@ -9,3 +9,5 @@ kubeVersion: ">=1.30.0-0"
 keywords: [webhooks, rabbitmq, postgresql]
 annotations:
   artifacthub.io/license: Apache-2.0
+  # The format of the database once an upgrade to this release is finished.
+  hookhaul/database-format: "2"

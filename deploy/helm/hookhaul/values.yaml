@@ -38,6 +38,14 @@ privateCa:
 # The longest drain. The pods' grace period follows from it.
 shutdownGraceSeconds: 70
 
+upgrade:
+  # How long a rollout, migration included, may go without a new ready pod before it is reported
+  # as failed; the old pods stay even then. Also the time that the finish gets.
+  deadlineSeconds: 3600
+  # Set this to the database format that the notes name, once you will not roll back. A Job then
+  # runs `hookhaul migrate --finish`. Left in place, it does not finish a later release's upgrade.
+  finishFormat: 0
+
 # "[::]" on an IPv6 cluster.
 listenAddress: 0.0.0.0
 

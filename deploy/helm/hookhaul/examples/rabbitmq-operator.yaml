@@ -7,6 +7,13 @@
 #   spec:
 #     replicas: 3
 #     tls: { secretName: hookhaul-mq-tls, disableNonTLSListeners: true }
+#     rabbitmq:
+#       additionalConfig: |
+#         quorum_queue.continuous_membership_reconciliation.enabled = true
+#         quorum_queue.continuous_membership_reconciliation.target_group_size = 3
+#
+# Without those two settings, a queue declared while the cluster is still forming stays on the
+# nodes that were there. They need RabbitMQ 3.13.
 #
 # The Secret hookhaul holds DATABASE_URL, ADMIN_KEY and ENCRYPTION_KEY.
 # Helm replaces lists: to use both examples, join their extraEnv in one file.

@@ -1,10 +1,3 @@
-{{- $caSources := include "hookhaul.caSources" . | fromYamlArray }}
-{{- $volumes := .Values.extraVolumes }}
-{{- $mounts := .Values.extraVolumeMounts }}
-{{- if $caSources }}
-{{- $volumes = append $volumes (dict "name" "ca" "projected" (dict "sources" $caSources)) }}
-{{- $mounts = append $mounts (dict "name" "ca" "mountPath" "/etc/hookhaul/ca" "readOnly" true) }}
-{{- end }}
 {{- range $role := include "hookhaul.roles" . | splitList " " }}
 {{- $own := get $.Values $role }}
 {{- $context := dict "root" $ "role" $role }}
@@ -17,8 +10,11 @@ spec:
   {{- if not ($own.autoscaling).enabled }}
   replicas: {{ $own.replicas }}
   {{- end }}
+  # A new pod turns ready only after the migration, however long that takes.
+  progressDeadlineSeconds: {{ include "hookhaul.upgradeDeadline" $ }}
   strategy:
     rollingUpdate:
+      # No old pod goes until a new one is ready.
       maxUnavailable: 0
   selector:
     matchLabels: {{- $selector | nindent 6 }}
@@ -31,22 +27,13 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ include "hookhaul.serviceAccountName" $ }}
-      automountServiceAccountToken: false
-      # A Service named hookhaul would inject HOOKHAUL_* variables.
-      enableServiceLinks: false
+      {{- include "hookhaul.pod" $context | nindent 6 }}
       # The preStop sleep, the drain, and time to exit.
       terminationGracePeriodSeconds: {{ add 5 $.Values.shutdownGraceSeconds 10 }}
-      securityContext: {{- toYaml $.Values.podSecurityContext | nindent 8 }}
-      {{- with $.Values.image.pullSecrets }}
-      imagePullSecrets: {{- toYaml . | nindent 8 }}
-      {{- end }}
       containers:
         - name: {{ $role }}
-          image: {{ include "hookhaul.image" $ | quote }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args: [{{ $role }}]
-          env: {{- include "hookhaul.env" $context | trim | nindent 12 }}
+          {{- include "hookhaul.container" $context | nindent 10 }}
           ports:
             - { name: metrics, containerPort: 9464 }
           {{- if eq $role "ingest" }}
@@ -57,6 +44,7 @@ spec:
             preStop:
               sleep: { seconds: 5 }
           {{- end }}
+          # /healthz answers during a migration too, so neither of these two cuts one short.
           startupProbe:
             httpGet: { path: /healthz, port: metrics }
             periodSeconds: 1
@@ -66,21 +54,17 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
+            {{- if eq $role "ingest" }}
+            # It stays in its Services without PostgreSQL, so that publishers get a 503 and not a dead port.
+            httpGet: { path: /startedz, port: metrics }
+            {{- else }}
             httpGet: { path: /readyz, port: metrics }
+            {{- end }}
             periodSeconds: 5
             timeoutSeconds: 3
-          resources: {{- toYaml $own.resources | nindent 12 }}
-          securityContext: {{- toYaml $.Values.securityContext | nindent 12 }}
-          {{- with $mounts }}
-          volumeMounts: {{- toYaml . | nindent 12 }}
-          {{- end }}
-      {{- with $volumes }}
-      volumes: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with pick $own "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
+      {{- with pick $own "topologySpreadConstraints" }}
       {{- toYaml . | nindent 6 }}
-      {{- end }}
-      {{- if not (hasKey $own "topologySpreadConstraints") }}
+      {{- else }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}

@@ -8,7 +8,7 @@ kind: PodDisruptionBudget
 metadata: {{- include "hookhaul.metadata" $context | nindent 2 }}
 spec:
   maxUnavailable: {{ $budget.maxUnavailable }}
-  # No pod is ready while the database is down, and that must not block a node's drain.
+  # Dispatchers and schedulers are not ready while a server is down, which must not block a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "hookhaul.selectorLabels" $context | nindent 6 }}

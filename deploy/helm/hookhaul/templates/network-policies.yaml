@@ -1,6 +1,10 @@
 {{- $policy := .Values.networkPolicy }}
 {{- if $policy.enabled }}
-{{- range $role := include "hookhaul.roles" . | splitList " " }}
+{{- $components := include "hookhaul.roles" . | splitList " " }}
+{{- if include "hookhaul.finishes" . }}
+{{- $components = append $components "finish" }}
+{{- end }}
+{{- range $role := $components }}
 {{- $context := dict "root" $ "role" $role }}
 ---
 apiVersion: networking.k8s.io/v1
