@@ -5,7 +5,14 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { Page } from "../docs/page.js";
-import { eventually, install, query, startPostgres, startRabbitmq } from "../support/index.js";
+import {
+  Broker,
+  eventually,
+  install,
+  query,
+  startPostgres,
+  startRabbitmq,
+} from "../support/index.js";
 import { chart } from "./chart.js";
 
 const page = new Page("deploying.md");
@@ -25,35 +32,33 @@ test("an admin who is no superuser can make the database, as on a managed servic
   await app.trigger();
 });
 
-test("queues that were declared on the first node of a cluster grow to the next", async () => {
-  const settings = page.sample("The servers", "ini").trim().split("\n");
+test("queues that were declared on the first node of a cluster grow to the other two", async () => {
+  const lines = page.sample("The servers", "ini").trim().split("\n");
   const example = readFileSync(join(chart, "examples/rabbitmq-operator.yaml"), "utf8");
-  for (const line of settings) assert.ok(example.includes(line), line);
+  for (const line of lines) assert.ok(example.includes(line), line);
 
-  const first = await startRabbitmq({ name: "first" });
-  const [major, minor] = (await first.ctl("version")).split(".").map(Number);
-  const growsByItself = major > 3 || minor >= 13;
-  const config = growsByItself ? Object.fromEntries(settings.map((line) => line.split(" = "))) : {};
-  if (growsByItself) {
-    await first.stop();
-    await Object.assign(first, { config }).start();
-  }
+  const shared = new Broker(process.env.TEST_AMQP_URL);
+  const version = await shared.withChannel(({ connection }) => connection.serverProperties.version);
+  const growsByItself = version.localeCompare("3.13", "en", { numeric: true }) >= 0;
+  const config = Object.fromEntries(growsByItself ? lines.map((line) => line.split(" = ")) : []);
+  const first = await startRabbitmq({ name: "first", config });
   const hookhaul = await install({}, { rabbitmq: first });
-  await hookhaul.start("all");
-  await eventually(() => hookhaul.broker.queue("deliveries"));
+  await hookhaul.start("dispatcher");
 
-  const second = await startRabbitmq({
-    name: "second",
-    config: {
-      ...config,
-      "cluster_formation.peer_discovery_backend": "classic_config",
-      "cluster_formation.classic_config.nodes.1": first.node,
-      "cluster_formation.classic_config.nodes.2": "second@localhost",
-    },
-  });
-  if (!growsByItself) {
-    const [command] = page.text.match(/rabbitmq-queues grow NODE \w+/);
-    await first.tool(...command.replace("NODE", second.node).split(" "));
+  const addNode = (name) =>
+    startRabbitmq({
+      name,
+      config: {
+        ...config,
+        "cluster_formation.peer_discovery_backend": "classic_config",
+        "cluster_formation.classic_config.nodes.1": first.node,
+        "cluster_formation.classic_config.nodes.2": `${name}@localhost`,
+      },
+    });
+  const others = [await addNode("second"), await addNode("third")];
+  const [command] = page.text.match(/rabbitmq-queues grow NODE \w+/);
+  for (const { node } of growsByItself ? [] : others) {
+    await first.tool(...command.replace("NODE", node).split(" "));
   }
 
   await eventually(
@@ -62,8 +67,8 @@ test("queues that were declared on the first node of a cluster grow to the next"
         await first.ctl("list_queues", "name", "members", "--formatter", "json"),
       );
       assert.ok(queues.length > 0);
-      for (const { name, members } of queues) assert.equal(members.length, 2, name);
+      for (const { name, members } of queues) assert.equal(members.length, 3, name);
     },
-    { what: "every queue to have two members", timeout: 120_000 },
+    { what: "every queue to have three members", timeout: 180_000 },
   );
 });

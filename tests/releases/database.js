@@ -34,18 +34,24 @@ export async function stopCleanly(...roles) {
   }
 }
 
-/** Holds the locks of a transaction that has written to every table. Gives a function that ends it. */
+/** Leaves the transaction that `statements` begin open, and gives a function that ends it. */
+export async function hold(hookhaul, statements) {
+  const client = new pg.Client(hookhaul.databaseUrl).on("error", () => {});
+  onCleanup(() => client.end());
+  await client.connect();
+  await client.query(statements);
+  return () => client.end();
+}
+
+/** Holds the locks of a transaction that has written to every table. */
 export async function holdEveryTable(hookhaul) {
   const tables = await hookhaul.query(
     "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
   );
-  const client = new pg.Client(hookhaul.databaseUrl).on("error", () => {});
-  onCleanup(() => client.end());
-  await client.connect();
-  await client.query(
+  return hold(
+    hookhaul,
     `BEGIN; LOCK ${tables.map(({ tablename }) => tablename)} IN ROW EXCLUSIVE MODE`,
   );
-  return () => client.end();
 }
 
 /** Waits until a change of the schema has queued for a lock `times` times, and so given up between. */

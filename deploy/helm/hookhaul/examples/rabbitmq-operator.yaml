@@ -11,8 +11,9 @@
 #       additionalConfig: |
 #         quorum_queue.continuous_membership_reconciliation.enabled = true
 #         quorum_queue.continuous_membership_reconciliation.target_group_size = 3
+#         quorum_queue.continuous_membership_reconciliation.interval = 60000
 #
-# Without those two settings, a queue declared while the cluster is still forming stays on the
+# Without those settings, a queue declared while the cluster is still forming stays on the
 # nodes that were there. They need RabbitMQ 3.13.
 #
 # The Secret hookhaul holds DATABASE_URL, ADMIN_KEY and ENCRYPTION_KEY.
