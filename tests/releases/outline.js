@@ -38,6 +38,8 @@ class Outline {
       const place = `${route} ${parameter.in} ${parameter.name}`;
       if (parameter.required) this.demands.set(place, route);
       this.addSchema(place, parameter.schema, "given");
+      // A header or a query cannot say null, whatever the document allows.
+      this.offers.delete(`${place} may be null`);
     }
     if (requestBody) {
       if (this.#resolve(requestBody).required) this.demands.set(`${route} body`, route);
