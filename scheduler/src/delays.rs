@@ -3,12 +3,10 @@
 
 use std::collections::HashSet;
 
-use anyhow::Context as _;
-use futures_util::StreamExt;
 use futures_util::future::try_join_all;
-use hookhaul_shared::broker::{Link, Message, Purpose};
+use hookhaul_shared::broker::amqp::Properties;
+use hookhaul_shared::broker::{Leg, Link, Message, Purpose};
 use hookhaul_shared::context::Context;
-use lapin::options::BasicAckOptions;
 
 use crate::metrics::METRICS;
 
@@ -25,24 +23,28 @@ pub async fn route(context: &Context) {
 
 async fn route_on(context: &Context, link: &Link) -> anyhow::Result<()> {
     let topology = &context.broker.topology;
-    let publisher = context.broker.connect("delays").await?;
+    let publisher = context.broker.connect_for(Purpose::Failures, "delays").await?;
     let mut declared: HashSet<_> = context.settings.retry_delays.iter().copied().collect();
-    let mut batches = link.consume(&topology.failures, PREFETCH).await?.ready_chunks(PREFETCH.into());
+    let mut consumer = link.consume(&topology.failures, PREFETCH).await?;
     loop {
-        let batch: Vec<_> =
-            batches.next().await.context("the consumer was cancelled")?.into_iter().collect::<Result<_, _>>()?;
-        let mut routed = Vec::new();
-        for message in batch.iter().filter_map(|delivery| Message::decode(&delivery.data)) {
+        let batch = consumer.batch().await?;
+        let (mut routed, mut retries) = (Vec::new(), 0);
+        for delivery in &batch {
+            let Some(message) = Message::decode(&delivery.data) else { continue };
             let Some(delay) = message.delay() else { continue };
             if declared.insert(delay) {
-                publisher.declare_delay_queue(topology, delay).await?;
+                topology.declare_delay_queue(&publisher, delay).await?;
             }
-            routed.push((topology.delay_queue(delay), message));
+            if message.leg != Some(Leg::Later) {
+                retries += message.tickets.len() as u64;
+            }
+            routed.push((topology.delay_queue(delay), &delivery.data));
         }
-        try_join_all(routed.iter().map(|(queue, message)| publisher.send(queue, message))).await?;
-        METRICS.retries_scheduled.inc_by(routed.iter().map(|(_, message)| message.tickets.len() as u64).sum());
-        if let Some(last) = batch.last() {
-            last.ack(BasicAckOptions { multiple: true }).await?;
-        }
+        let sent = routed
+            .iter()
+            .map(|(queue, data)| publisher.publish("", queue.as_bytes(), (*data).clone(), Properties::default()));
+        try_join_all(sent).await?;
+        METRICS.retries_scheduled.inc_by(retries);
+        consumer.ack(batch.iter().map(|delivery| delivery.tag))?;
     }
 }

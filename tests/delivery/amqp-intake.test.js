@@ -4,7 +4,8 @@ import { test } from "node:test";
 import { startHookhaul } from "../support/index.js";
 import { subscriber } from "./subscriber.js";
 
-const { api, broker } = await startHookhaul({ MAX_PAYLOAD_BYTES: "1000" });
+const hookhaul = await startHookhaul({ MAX_PAYLOAD_BYTES: "1000" });
+const { api, broker } = hookhaul;
 
 const inactive = await api.createApp();
 await inactive.patch("", { is_active: false });
@@ -76,3 +77,34 @@ for (const [what, fault, cause] of REFUSALS) {
     assert.deepEqual(arrived.sort(), ["earlier", "first", "last"]);
   });
 }
+
+test("a fault of ours makes a message wait, and the messages behind it do not", async () => {
+  const [stuck, other] = [await subscriber(api), await subscriber(api)];
+  await hookhaul.query(
+    "ALTER TABLE events ADD CONSTRAINT broken CHECK (name <> 'stuck') NOT VALID",
+  );
+  await broker.publish(`${stuck.app.slug}.stuck`, {});
+  await hookhaul.role.logged(/a message must wait/);
+
+  // More than the broker hands out unacknowledged.
+  await broker.publishAll(Array(600).fill({ routingKey: `${other.app.slug}.paid`, body: {} }));
+  await other.receiver.received(600);
+  await hookhaul.query("ALTER TABLE events DROP CONSTRAINT broken");
+
+  await stuck.receiver.received();
+  assert.equal((await broker.queue("ingest.rejected")).messageCount, 0);
+  assert.equal((await other.app.list("/messages")).length, 600);
+});
+
+test("the options of AMQP_URL are honoured", async () => {
+  const query =
+    "?heartbeat=1&frame_max=8192&channel_max=5&connection_timeout=9000&auth_mechanism=amqplain";
+  const tuned = await startHookhaul({ AMQP_URL: broker.url + query });
+  const body = JSON.stringify("x".repeat(50_000));
+  await tuned.broker.publish("nobody.paid", body, { headers: { small: "kept", large: body } });
+
+  const [{ content, properties }] = await tuned.broker.take("ingest.rejected");
+  assert.equal(content.toString(), body);
+  const { small, large, "x-hookhaul-headers-left-out": leftOut } = properties.headers;
+  assert.deepEqual([small, large, leftOut], ["kept", undefined, 1]);
+});

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { eventually, startHookhaul } from "../support/index.js";
-import { subscriber } from "./subscriber.js";
+import { inTurn, subscriber } from "./subscriber.js";
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -60,3 +60,28 @@ for (const failures of [2, 3, 4]) {
     assert.ok(HOUR <= wait && wait < HOUR + 5 * MINUTE, `${wait} ms`);
   });
 }
+
+test("a wait with no queue of its own hops down the ladder, and is not early", async () => {
+  const hookhaul = await startHookhaul({ RETRY_DELAYS: "1h" });
+  const { broker, role } = hookhaul;
+  const { app, endpoint, receiver } = await subscriber(hookhaul.api, inTurn(503, 200));
+  await app.trigger();
+  await broker.holds("delay.1h", 1);
+  await assert.rejects(broker.queue("delay.1s"), /404/);
+
+  // Its first rung is over after 2 s, and the ticket must find the rest of the way itself.
+  const [{ due_at: due }] = await hookhaul.query(
+    "UPDATE work SET due_at = date_trunc('second', now()) + interval '5 s' RETURNING due_at",
+  );
+  const tickets = [{ endpoint: endpoint.id, due_at: due.getTime() * 1000 }];
+  const message = JSON.stringify({ version: 1, tickets, delay_ms: 2000, leg: "first" });
+  await broker.withChannel((channel) => {
+    channel.sendToQueue(`${broker.prefix}.failures`, Buffer.from(message));
+    return channel.waitForConfirms();
+  });
+
+  await receiver.received(2);
+  assert.ok(Date.now() >= due.getTime());
+  assert.equal(await role.metric("hookhaul_sweep_found_total"), 0);
+  assert.equal(await role.metric("hookhaul_retries_scheduled_total"), 2);
+});

@@ -1,6 +1,12 @@
+import assert from "node:assert/strict";
+
 import amqp from "amqplib";
 
 import { eventually } from "./eventually.js";
+import { publishFrames } from "./raw-amqp.js";
+
+/** Those of the ladder that a test has the time to use. */
+const SHORT_RUNGS = ["250ms", "500ms", "1s", "2s", "5s", "10s"];
 
 /** One installation's side of the broker. Queues are named without the prefix. */
 export class Broker {
@@ -39,6 +45,27 @@ export class Broker {
     });
   }
 
+  /** The same for messages whose routing key and properties are any bytes; see `raw-amqp.js`. */
+  publishRaw(messages) {
+    return this.withChannel(async (channel) => {
+      const exchange = `${this.prefix}.ingest`;
+      for (const message of messages) {
+        channel.connection.stream.write(publishFrames(channel.ch, exchange, message));
+        // Stands in for the entry that `publish` would have made to await the confirm.
+        channel.pushConfirmCallback();
+      }
+      await channel.waitForConfirms();
+    });
+  }
+
+  /** Waits until a queue has just `count` messages that nobody holds. */
+  holds(name, count) {
+    const what = `${count} messages in ${name}`;
+    return eventually(async () => assert.equal((await this.queue(name)).messageCount, count), {
+      what,
+    });
+  }
+
   /** `{ messageCount, consumerCount }`; fails if there is no such queue. */
   queue(name) {
     return this.withChannel((channel) => channel.checkQueue(`${this.prefix}.${name}`));
@@ -60,8 +87,9 @@ export class Broker {
   /** Removes the ingest exchange, the fixed queues, and the queues of these delays. */
   removeTopology(delays) {
     const queues = ["ingest", "ingest.rejected", "deliveries", "failures"];
+    const used = new Set([...delays, ...SHORT_RUNGS]);
     return this.withChannel(async (channel) => {
-      for (const name of [...delays.map((delay) => `delay.${delay}`), ...queues]) {
+      for (const name of [...[...used].map((delay) => `delay.${delay}`), ...queues]) {
         await channel.deleteQueue(`${this.prefix}.${name}`);
       }
       await channel.deleteExchange(`${this.prefix}.ingest`);

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{EndpointId, ProbeId, Time};
@@ -24,6 +25,14 @@ impl Ticket {
     }
 }
 
+/// Which part of a wait on the ladder a delay is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Leg {
+    First,
+    Later,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Message {
     version: u32,
@@ -32,6 +41,9 @@ pub struct Message {
     /// How long the scheduler should hold the tickets back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     delay_ms: Option<u64>,
+    /// Set if the tickets may have longer to wait after that delay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leg: Option<Leg>,
     /// A test attempt to make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<ProbeId>,
@@ -39,7 +51,13 @@ pub struct Message {
 
 impl Message {
     pub fn of_tickets(tickets: Vec<Ticket>, delay: Option<Duration>) -> Self {
-        Self { version: VERSION, tickets, delay_ms: delay.map(|delay| delay.as_millis() as u64), probe: None }
+        Self {
+            version: VERSION,
+            tickets,
+            delay_ms: delay.map(|delay| delay.as_millis() as u64),
+            leg: None,
+            probe: None,
+        }
     }
 
     pub fn of_probe(probe: ProbeId) -> Self {
@@ -50,8 +68,12 @@ impl Message {
         self.delay_ms.map(Duration::from_millis)
     }
 
-    pub fn encode(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("a message is plain data")
+    pub fn on_leg(self, leg: Option<Leg>) -> Self {
+        Self { leg, ..self }
+    }
+
+    pub fn encode(&self) -> Bytes {
+        serde_json::to_vec(self).expect("a message is plain data").into()
     }
 
     /// What cannot be read is dropped, and the sweep finds its work.

@@ -3,9 +3,7 @@
 
 use std::time::Duration;
 
-use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptions};
-use lapin::types::{AMQPValue, FieldTable};
-use lapin::{Channel, ExchangeKind};
+use super::amqp::{Connection, Error, Table};
 
 /// Crashes and lost connections count as deliveries, so this is far more than an outage causes.
 const INGEST_DELIVERY_LIMIT: i64 = 1000;
@@ -21,26 +19,20 @@ pub struct Topology {
     pub deliveries: String,
     pub failures: String,
     prefix: String,
-    delays: Vec<Duration>,
+    /// `RETRY_DELAYS`, whose queues are declared from the start.
+    pub(super) delays: Vec<Duration>,
 }
 
-type Argument = (&'static str, AMQPValue);
-
-fn text(value: &str) -> AMQPValue {
-    AMQPValue::LongString(value.into())
-}
-
-fn delivery_limit(limit: i64) -> Argument {
-    ("x-delivery-limit", AMQPValue::LongLongInt(limit))
+fn quorum() -> Table {
+    Table::default().with_text("x-queue-type", "quorum")
 }
 
 /// Without `reject-publish` the broker quietly falls back to at-most-once.
-fn dead_letters_to(exchange: &str) -> [Argument; 3] {
-    [
-        ("x-dead-letter-exchange", text(exchange)),
-        ("x-dead-letter-strategy", text("at-least-once")),
-        ("x-overflow", text("reject-publish")),
-    ]
+fn dead_letters_to(exchange: &str) -> Table {
+    quorum()
+        .with_text("x-dead-letter-exchange", exchange)
+        .with_text("x-dead-letter-strategy", "at-least-once")
+        .with_text("x-overflow", "reject-publish")
 }
 
 impl Topology {
@@ -60,46 +52,30 @@ impl Topology {
     }
 
     /// Targets come before the queues that dead-letter into them.
-    pub(super) async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
+    pub(super) async fn declare(&self, link: &Connection) -> Result<(), Error> {
         for queue in [&self.deliveries, &self.failures, &self.rejected] {
-            declare_queue(channel, queue, [delivery_limit(NO_DELIVERY_LIMIT)]).await?;
+            link.declare_queue(queue, quorum().with_long("x-delivery-limit", NO_DELIVERY_LIMIT)).await?;
         }
-        declare_exchange(channel, &self.rejected, ExchangeKind::Fanout).await?;
-        let ingest_arguments =
-            dead_letters_to(&self.rejected).into_iter().chain([delivery_limit(INGEST_DELIVERY_LIMIT)]);
-        declare_queue(channel, &self.ingest, ingest_arguments).await?;
-        declare_exchange(channel, &self.ingest, ExchangeKind::Topic).await?;
+        declare_exchange(link, &self.rejected, "fanout").await?;
+        let arguments = dead_letters_to(&self.rejected).with_long("x-delivery-limit", INGEST_DELIVERY_LIMIT);
+        link.declare_queue(&self.ingest, arguments).await?;
+        declare_exchange(link, &self.ingest, "topic").await?;
         for delay in &self.delays {
-            self.declare_delay_queue(channel, *delay).await?;
+            self.declare_delay_queue(link, *delay).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn declare_delay_queue(&self, channel: &Channel, delay: Duration) -> lapin::Result<()> {
-        let timing = [
-            ("x-message-ttl", AMQPValue::LongLongInt(delay.as_millis() as i64)),
-            ("x-dead-letter-routing-key", text(&self.deliveries)),
-        ];
-        declare_queue(channel, &self.delay_queue(delay), dead_letters_to("").into_iter().chain(timing)).await
+    pub async fn declare_delay_queue(&self, link: &Connection, delay: Duration) -> Result<(), Error> {
+        let arguments = dead_letters_to("")
+            .with_long("x-message-ttl", delay.as_millis() as i64)
+            .with_text("x-dead-letter-routing-key", &self.deliveries);
+        link.declare_queue(&self.delay_queue(delay), arguments).await
     }
-}
-
-async fn declare_queue(
-    channel: &Channel,
-    name: &str,
-    arguments: impl IntoIterator<Item = Argument>,
-) -> lapin::Result<()> {
-    let mut table = FieldTable::default();
-    for (key, value) in arguments.into_iter().chain([("x-queue-type", text("quorum"))]) {
-        table.insert(key.into(), value);
-    }
-    let durable = QueueDeclareOptions { durable: true, ..Default::default() };
-    channel.queue_declare(name.into(), durable, table).await.map(drop)
 }
 
 /// Everything published to it goes to the queue of the same name.
-async fn declare_exchange(channel: &Channel, name: &str, kind: ExchangeKind) -> lapin::Result<()> {
-    let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
-    channel.exchange_declare(name.into(), kind, durable, FieldTable::default()).await?;
-    channel.queue_bind(name.into(), name.into(), "#".into(), QueueBindOptions::default(), FieldTable::default()).await
+async fn declare_exchange(link: &Connection, name: &str, kind: &str) -> Result<(), Error> {
+    link.declare_exchange(name, kind).await?;
+    link.bind(name, name, "#").await
 }
