@@ -6,6 +6,7 @@ mod gauges;
 mod metrics;
 mod notices;
 mod purge;
+mod rejected;
 mod replay;
 mod retention;
 mod rollup;
@@ -32,6 +33,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
             every(context, "rollup", Duration::from_secs(2), || rollup::fold(context)),
             every(context, "retention", retention_pause, || retention::enforce(context)),
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
+            every(context, "rejected", Duration::from_secs(2), || rejected::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),
             every(context, "vacuum", Duration::from_millis(500), || vacuum::run(context)),
             every(context, "census", Duration::from_secs(10), || gauges::update(context)),

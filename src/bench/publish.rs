@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use bytes::Bytes;
+use hookhaul_shared::broker::amqp::{self, Connection, Properties};
 use hookhaul_shared::broker::{BrokerNode, Topology};
 use hyper::{Method, StatusCode};
-use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions};
-use lapin::types::{FieldTable, ShortString};
-use lapin::{BasicProperties, Channel, Confirmation, Connection};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -23,7 +22,6 @@ use crate::exit::Exit;
 const BROKER_DEADLINE: Duration = Duration::from_secs(30);
 /// What the API's `Retry-After` asks for.
 const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
-const PERSISTENT: u8 = 2;
 
 enum Door {
     Http(Client),
@@ -116,10 +114,9 @@ impl Publisher {
 }
 
 struct Amqp {
-    _connection: Connection,
-    channel: Channel,
+    connection: Connection,
     /// The exchange, and the queue behind it.
-    ingest: ShortString,
+    ingest: String,
 }
 
 impl Amqp {
@@ -128,30 +125,29 @@ impl Amqp {
         let first = amqp_url.iter().flat_map(|urls| urls.split(',')).next().unwrap_or_default();
         let node: BrokerNode =
             first.trim().parse().map_err(|error| Exit::BadInput.because(format!("--amqp-url: {error:#}")))?;
-        let ingest = ShortString::try_new(Topology::new(amqp_prefix, &[]).ingest)
-            .map_err(|error| Exit::BadInput.because(format!("--amqp-prefix: {error}")))?;
+        let ingest = Topology::new(amqp_prefix, &[]).ingest;
+        if ingest.len() > u8::MAX.into() {
+            return Err(Exit::BadInput.because("--amqp-prefix: makes a name of more than 255 bytes"));
+        }
         let connected = timeout(BROKER_DEADLINE, node.connect("hookhaul bench")).await;
         let connection =
             connected.context("RabbitMQ does not answer").flatten().map_err(|it| Exit::Unavailable.because(it))?;
-        let channel = connection.create_channel().await?;
-        channel.confirm_select(ConfirmSelectOptions::default()).await?;
-        let amqp = Self { _connection: connection, channel, ingest };
+        let amqp = Self { connection, ingest };
         amqp.waiting().await.map_err(|error| anyhow!("cannot find {}; check --amqp-prefix: {error}", amqp.ingest))?;
         Ok(amqp)
     }
 
     async fn publish(&self, routing_key: &str, body: &[u8]) -> anyhow::Result<bool> {
-        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-        let properties = BasicProperties::default().with_delivery_mode(PERSISTENT);
-        let confirmed = async {
-            self.channel.basic_publish(self.ingest.clone(), routing_key.into(), options, body, properties).await?.await
-        };
-        let confirmation = timeout(BROKER_DEADLINE, confirmed).await.context("RabbitMQ did not confirm in time")??;
-        Ok(matches!(confirmation, Confirmation::Ack(None)))
+        let (routing_key, body) = (routing_key.as_bytes(), Bytes::copy_from_slice(body));
+        let confirmed = self.connection.publish(&self.ingest, routing_key, body, Properties::default());
+        match timeout(BROKER_DEADLINE, confirmed).await.context("RabbitMQ did not confirm in time")? {
+            Ok(()) => Ok(true),
+            Err(amqp::Error::Unroutable | amqp::Error::Nacked) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
     }
 
-    async fn waiting(&self) -> lapin::Result<u32> {
-        let passive = QueueDeclareOptions { passive: true, ..Default::default() };
-        Ok(self.channel.queue_declare(self.ingest.clone(), passive, FieldTable::default()).await?.message_count())
+    async fn waiting(&self) -> Result<u32, amqp::Error> {
+        Ok(self.connection.inspect(&self.ingest).await?.message_count())
     }
 }

@@ -33,9 +33,9 @@ impl Readiness {
             (!database.is_up(), "waiting for PostgreSQL"),
             (!self.started.is_cancelled(), "starting"),
             (store::disk_is_full(), "PostgreSQL's disk is full"),
-            (self.needs_broker && !broker.is_up(), "waiting for RabbitMQ"),
         ];
-        obstacles.into_iter().find_map(|(holds, obstacle)| holds.then_some(obstacle))
+        let obstacle = obstacles.into_iter().find_map(|(holds, obstacle)| holds.then_some(obstacle));
+        obstacle.or_else(|| broker.obstacle().filter(|_| self.needs_broker))
     }
 }
 
