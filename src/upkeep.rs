@@ -40,6 +40,7 @@ pub async fn migrate(migration: Migration, settings: &Settings) -> anyhow::Resul
 
 pub async fn reseal(settings: &Settings) -> anyhow::Result<()> {
     let database = Database::new(&settings.database, settings.database_pool_size)?;
+    migrations::migrate(&settings.database).await?;
     reseal::check_keys(&database, &settings.sealer).await?;
     let moved = reseal::reseal(&database, &settings.sealer).await?;
     terminal::print(format!("Resealed {moved} rows. Every secret is now under the first key."))

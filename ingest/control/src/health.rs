@@ -52,12 +52,12 @@ pub struct Backlog {
 /// Those with the most trouble first.
 pub async fn apps(permit: &Permit<Read>, search: Option<&str>, offset: i64, limit: i64) -> Result<Vec<AppHealth>> {
     const APPS: Statement<AppHealth> = sql!(AppHealth => "
-        SELECT slug, name, is_active, endpoints, failing, auto_disabled FROM apps JOIN app_specs ON app_id = id CROSS JOIN LATERAL (
+        SELECT slug, app_specs.name, is_active, endpoints, failing, auto_disabled FROM apps JOIN app_specs ON app_id = id CROSS JOIN LATERAL (
             SELECT count(*) AS endpoints, count(*) FILTER (WHERE is_active AND failure_count > 0) AS failing,
                    count(auto_disabled_at) AS auto_disabled
             FROM endpoints WHERE app_id = apps.id AND deleted_at IS NULL) AS health
         WHERE deleted_at IS NULL AND id = coalesce($4, id) AND ", IS_SOUGHT, "
-        ORDER BY failing + auto_disabled DESC, lower(name), id OFFSET $5 LIMIT $6");
+        ORDER BY failing + auto_disabled DESC, lower(app_specs.name), id OFFSET $5 LIMIT $6");
     let ((text, upper, lower), search) = (sought(search), permit.service.database.search().await?);
     Ok(search.query(APPS, &[&text, &upper, &lower, &permit.caller.app, &offset, &limit]).await?)
 }

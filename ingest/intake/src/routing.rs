@@ -26,8 +26,11 @@ pub struct Routing {
     pub catalog: Option<Catalog>,
 }
 
-/// Events by name. A schema is compiled when its event first comes.
-pub struct Catalog(HashMap<String, Option<(Box<RawValue>, OnceLock<Result<Schema>>)>>);
+/// Events by name.
+pub struct Catalog(HashMap<String, Option<LazySchema>>);
+
+/// It is compiled when its event first comes.
+type LazySchema = (Box<RawValue>, OnceLock<Result<Schema>>);
 
 impl Routing {
     /// A rough size in memory.

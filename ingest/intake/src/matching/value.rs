@@ -141,7 +141,9 @@ fn spell(number: &str, out: &mut Vec<u8>) {
     if !digits.is_empty() {
         out.extend(sign.bytes().chain(digits.bytes()));
         let power = power.saturating_add(zeros as i128 - fraction.len() as i128);
-        out.extend((power != 0).then(|| format!("e{power}")).unwrap_or_default().bytes());
+        if power != 0 {
+            out.extend(format!("e{power}").bytes());
+        }
     }
 }
 
