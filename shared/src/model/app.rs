@@ -1,11 +1,15 @@
 //! An app: one customer's endpoints, keys and history.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::endpoint::{BodyFormat, EndpointSpec, Policy, RetryOn, Shape};
-use super::{AppId, Time, Unknown};
+use super::naming::{Metadata, check_metadata};
+use super::wait::{As, Wait};
+use super::{AppId, Time, Unknown, is_default};
 use crate::error::{Error, Result};
-use crate::input::{check_description, check_range, check_slug, check_text};
+use crate::input::{check_description, check_slug, check_text};
 use crate::signing::{AppSecrets, Schedule, Scheme};
 
 const MOST_EMAILS: usize = 20;
@@ -56,6 +60,8 @@ pub struct AppSpec {
     pub validate_payloads: bool,
     pub signature_schemes: Vec<Scheme>,
     pub endpoint_defaults: EndpointDefaults,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: Metadata,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -66,6 +72,12 @@ pub struct EndpointDefaults {
     pub body_format: BodyFormat,
     pub retry_on: RetryOn,
     pub max_retries: i32,
+    #[serde(default, skip_serializing_if = "is_default", with = "As::<Option<Vec<Wait>>>")]
+    pub retry_delays: Option<Vec<Duration>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_jitter: f64,
+    #[serde(default, skip_serializing_if = "is_default", with = "As::<Option<Wait>>")]
+    pub auto_disable_after: Option<Duration>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -79,6 +91,7 @@ impl Default for AppSpec {
             validate_payloads: false,
             signature_schemes: vec![Scheme::Standard, Scheme::Jwt],
             endpoint_defaults: EndpointDefaults::default(),
+            metadata: Metadata::new(),
             unknown: Unknown::new(),
         }
     }
@@ -86,8 +99,16 @@ impl Default for AppSpec {
 
 impl Default for EndpointDefaults {
     fn default() -> Self {
-        let Policy { max_retries, retry_on, .. } = Policy::default();
-        Self { body_format: BodyFormat::default(), retry_on, max_retries, unknown: Unknown::new() }
+        let Policy { max_retries, retry_on, retry_delays, retry_jitter, auto_disable_after, .. } = Policy::default();
+        Self {
+            body_format: BodyFormat::default(),
+            retry_on,
+            max_retries,
+            retry_delays,
+            retry_jitter,
+            auto_disable_after,
+            unknown: Unknown::new(),
+        }
     }
 }
 
@@ -95,7 +116,14 @@ impl EndpointDefaults {
     pub fn spec(&self) -> EndpointSpec {
         EndpointSpec {
             shape: Shape { body_format: self.body_format },
-            policy: Policy { max_retries: self.max_retries, retry_on: self.retry_on, ..Policy::default() },
+            policy: Policy {
+                max_retries: self.max_retries,
+                retry_on: self.retry_on,
+                retry_delays: self.retry_delays.clone(),
+                retry_jitter: self.retry_jitter,
+                auto_disable_after: self.auto_disable_after,
+                ..Policy::default()
+            },
             ..EndpointSpec::default()
         }
     }
@@ -118,7 +146,8 @@ impl AppConfig {
         if spec.signature_schemes.is_empty() {
             return Err(Error::invalid("signature_schemes", "must name `standard`, `jwt` or both"));
         }
-        check_range("endpoint_defaults.max_retries", spec.endpoint_defaults.max_retries, 1..=32).map(drop)
+        check_metadata(&spec.metadata)?;
+        spec.endpoint_defaults.spec().policy.check().map_err(|error| error.of_field("endpoint_defaults"))
     }
 }
 

@@ -5,6 +5,18 @@ use utoipa::ToSchema;
 
 use crate::error::Result;
 use crate::input::check_range;
+use crate::keywords;
+use crate::model::is_default;
+
+keywords! {
+    /// What `ordered` keeps in order: all of the endpoint's events, or those that share an `ordering_key`.
+    #[derive(Default)]
+    OrderBy {
+        #[default]
+        Endpoint = "endpoint",
+        Key = "key",
+    }
+}
 
 /// No span of `duration_ms` sees more than `max_requests` attempts start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -22,11 +34,14 @@ pub struct Limits {
     pub rate: Option<RateLimit>,
     pub max_concurrency: Option<i32>,
     pub ordered: bool,
+    /// Means nothing without `ordered`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub order_by: OrderBy,
 }
 
 impl Limits {
     pub fn any(&self) -> bool {
-        *self != Self::default()
+        self.rate.is_some() || self.max_concurrency.is_some() || self.ordered
     }
 
     /// How many attempts may be under way at once.

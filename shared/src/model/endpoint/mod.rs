@@ -10,12 +10,13 @@ mod subscription;
 use serde::{Deserialize, Serialize};
 
 pub use self::destination::{Destination, without_query};
-pub use self::limits::{Limits, RateLimit};
+pub use self::limits::{Limits, OrderBy, RateLimit};
 pub use self::policy::{Policy, RetryOn};
 pub use self::secrets::{EndpointSecrets, MASK};
 pub use self::shape::{BodyFormat, Shape};
 pub use self::subscription::Subscription;
-use super::{EndpointId, EndpointNumber, Time, Unknown};
+use super::naming::{Metadata, check_metadata, check_uid};
+use super::{EndpointId, EndpointNumber, Time, Unknown, check_channels, is_default};
 use crate::error::Result;
 use crate::input::check_description;
 use crate::settings::Settings;
@@ -55,6 +56,14 @@ pub struct EndpointConfig {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct EndpointSpec {
     pub description: Option<String>,
+    /// The caller's own name for it, unique in its app.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uid: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: Metadata,
+    /// With any, it gets only the events that share one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channels: Vec<String>,
     #[serde(flatten)]
     pub destination: Destination,
     #[serde(flatten)]
@@ -91,6 +100,9 @@ impl EndpointConfig {
         }
         self.secrets.settle(&self.spec.destination, before.map(|it| (&it.secrets, &it.spec.destination)), settings)?;
         check_description("description", self.spec.description.as_deref())?;
+        self.spec.uid.as_deref().map_or(Ok(()), check_uid)?;
+        check_metadata(&self.spec.metadata)?;
+        check_channels("channels", &self.spec.channels)?;
         self.spec.policy.check()?;
         self.spec.limits.check()
     }

@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use hookhaul_control::Service;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{present, required};
-use hookhaul_shared::model::{self, AppConfig, AppSpec, BodyFormat, RetryOn, Time};
+use hookhaul_shared::model::{self, AppConfig, AppSpec, BodyFormat, RetryOn, Time, Wait, Written};
 use hookhaul_shared::signing::{Rotation, Scheme};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -49,13 +51,15 @@ options! {
 
     name: String = name,
     description: Option<String> = description,
+    /// Your own notes: 4,096 bytes at most.
+    metadata: BTreeMap<String, String> = metadata,
     failure_notification_emails: Vec<String> = failure_notification_emails,
     /// Refuse an event that is not in the catalog, or that breaks its schema.
     validate_payloads: bool = validate_payloads,
     signature_schemes: Vec<Scheme> = signature_schemes,
 }
 
-/// What new endpoints start with.
+/// What new endpoints start with. An option that is not set is left out.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EndpointDefaults {
@@ -63,6 +67,13 @@ pub struct EndpointDefaults {
     retry_on: RetryOn,
     #[schema(minimum = 1, maximum = 32)]
     max_retries: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_delays: Option<Vec<Wait>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 0, maximum = 0.5)]
+    retry_jitter: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    auto_disable_after: Option<Wait>,
 }
 
 impl Default for EndpointDefaults {
@@ -72,8 +83,27 @@ impl Default for EndpointDefaults {
 }
 
 impl From<model::EndpointDefaults> for EndpointDefaults {
-    fn from(model::EndpointDefaults { body_format, retry_on, max_retries, .. }: model::EndpointDefaults) -> Self {
-        Self { body_format, retry_on, max_retries }
+    fn from(stored: model::EndpointDefaults) -> Self {
+        Self {
+            body_format: stored.body_format,
+            retry_on: stored.retry_on,
+            max_retries: stored.max_retries,
+            retry_delays: Written::write(&stored.retry_delays),
+            retry_jitter: Some(stored.retry_jitter).filter(|jitter| *jitter != 0.0),
+            auto_disable_after: Written::write(&stored.auto_disable_after),
+        }
+    }
+}
+
+impl EndpointDefaults {
+    fn apply(self, config: &mut AppConfig) {
+        let stored = &mut config.spec.endpoint_defaults;
+        stored.body_format = self.body_format;
+        stored.retry_on = self.retry_on;
+        stored.max_retries = self.max_retries;
+        stored.retry_delays = self.retry_delays.read();
+        stored.retry_jitter = self.retry_jitter.unwrap_or_default();
+        stored.auto_disable_after = self.auto_disable_after.read();
     }
 }
 
@@ -92,12 +122,7 @@ impl AppInput {
             config.catalog_slug = slug;
         }
         if let Some(given) = self.endpoint_defaults.map(Option::unwrap_or_default) {
-            let stored = &mut config.spec.endpoint_defaults;
-            EndpointDefaults {
-                body_format: stored.body_format,
-                retry_on: stored.retry_on,
-                max_retries: stored.max_retries,
-            } = given;
+            given.apply(config);
         }
         if let Some(text) = self.signing_secret {
             let secret = text.parse().map_err(|error| Error::invalid("signing_secret", error))?;

@@ -3,7 +3,9 @@ use std::collections::BTreeMap;
 use hookhaul_control::access::OpenApp;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{present, required};
-use hookhaul_shared::model::{self, BodyFormat, EndpointConfig, EndpointId, RateLimit, RetryOn, Subscription, Time};
+use hookhaul_shared::model::{
+    self, BodyFormat, EndpointConfig, EndpointId, OrderBy, RateLimit, RetryOn, Subscription, Time, Wait,
+};
 use hookhaul_shared::signing::Rotation;
 
 use super::options::options;
@@ -45,7 +47,13 @@ options! {
     /// `user:password@` in it becomes an `Authorization` header.
     url: String = spec.destination.url,
     description: Option<String> = spec.description,
+    /// Your own name for it, which works in paths in place of the id.
+    uid: Option<String> = spec.uid,
+    /// Your own notes: 4,096 bytes at most.
+    metadata: BTreeMap<String, String> = spec.metadata,
     subscriptions: Vec<Subscription> = subscriptions,
+    /// Up to 10 names. With any, it gets only the events that share one.
+    channels: Vec<String> = spec.channels,
     /// Replaced as a whole. Values read back masked, and a masked value keeps the one that is stored, unless the host changes.
     headers: BTreeMap<String, String> = secrets.headers,
     /// All attempts, the first included: from 1 to 32.
@@ -53,12 +61,19 @@ options! {
     /// From 1 to 60.
     timeout_seconds: i32 = spec.policy.timeout_seconds,
     retry_on: RetryOn = spec.policy.retry_on,
+    /// Up to 32 waits, each from 1s to 7d; the last repeats. Null stands for the installation's.
+    retry_delays: Option<Vec<Wait>> = spec.policy.retry_delays,
+    /// The share by which each wait may vary: from 0 to 0.5.
+    retry_jitter: f64 = spec.policy.retry_jitter,
+    /// How long it may fail before it is disabled: from 1s to 365d. Null stands for the installation's time.
+    auto_disable_after: Option<Wait> = spec.policy.auto_disable_after,
     body_format: BodyFormat = spec.shape.body_format,
     rate_limit_config: Option<RateLimit> = spec.limits.rate,
     /// From 1 to 1,000.
     max_concurrency: Option<i32> = spec.limits.max_concurrency,
     /// One delivery at a time, in order; one that awaits its retry holds back the rest.
     ordered: bool = spec.limits.ordered,
+    order_by: OrderBy = spec.limits.order_by,
     is_active: bool = is_active,
 }
 

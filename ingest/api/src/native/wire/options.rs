@@ -29,7 +29,7 @@ macro_rules! options {
         impl $input {
             fn set_options(&mut self, model: &mut $model, defaults: &$model) {
                 $(if let Some(given) = self.$name.take() {
-                    model.$($place).+ = given.unwrap_or_else(|| defaults.$($place).+.clone());
+                    model.$($place).+ = given.map_or_else(|| defaults.$($place).+.clone(), hookhaul_shared::model::Written::read);
                 })+
             }
         }
@@ -41,7 +41,7 @@ macro_rules! options {
 
         impl $view {
             fn with_options(model: &$model, facts: Facts) -> Self {
-                Self { $($own: facts.$own,)* $($name: model.$($place).+.clone(),)+ }
+                Self { $($own: facts.$own,)* $($name: hookhaul_shared::model::Written::write(&model.$($place).+),)+ }
             }
         }
     };
