@@ -27,12 +27,12 @@ impl Attempter {
     pub async fn run(self: Arc<Self>, target: Arc<Target>, job: Job, mut slot: LaneSlot) {
         let Job { mut delivery, lease, webhook, start_by } = job;
         let settlement = match webhook {
-            None => Some(Settlement { delivery, attempt: None, next: Next::End(Ending::event_erased()) }),
-            Some(_) if Instant::now() > start_by => {
+            Err(ending) => Some(Settlement { delivery, attempt: None, next: Next::End(ending) }),
+            Ok(_) if Instant::now() > start_by => {
                 slot.feedback = Feedback::Late;
                 None
             }
-            Some(webhook) => {
+            Ok(webhook) => {
                 let sent = self.send(&target, &webhook, &delivery, &mut slot).await;
                 delivery.attempt_number += 1;
                 delivery.attempts_spent += 1;

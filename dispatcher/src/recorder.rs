@@ -69,7 +69,7 @@ async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
     let settlements: Vec<&Settlement> = still_ours.filter_map(|outcome| outcome.settlement.as_ref()).collect();
     try_join!(
         health::update(&transaction, &context.settings, &settlements, now),
-        transitions::settle(&transaction, &settlements)
+        transitions::settle(&transaction, &settlements, context.settings.keep_answers)
     )?;
     transaction.commit().await?;
 

@@ -10,7 +10,7 @@ use axum::Router;
 use futures_util::future::OptionFuture;
 use hookhaul_api::native;
 use hookhaul_control::{Service, apps};
-use hookhaul_intake::{METRICS, amqp, outbox};
+use hookhaul_intake::{METRICS, amqp, broadcasts, outbox};
 use hookhaul_shared::context::Context;
 use hookhaul_shared::telemetry;
 use tokio::net::TcpListener;
@@ -47,6 +47,7 @@ impl Ingest {
                 OptionFuture::from(portal.map(|listener| serve(listener, native::public_router(service.clone())))),
                 amqp::consume(intake),
                 intake.stop.run_until_cancelled(outbox::drain(intake)),
+                intake.stop.run_until_cancelled(broadcasts::carry_out(intake)),
             )
         };
         tokio::select! {

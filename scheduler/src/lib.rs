@@ -5,6 +5,7 @@ mod delays;
 mod gauges;
 mod metrics;
 mod notices;
+mod partitions;
 mod purge;
 mod rejected;
 mod replay;
@@ -32,6 +33,9 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
             every(context, "replay", replay::TICK, || replay::advance(context)),
             every(context, "rollup", Duration::from_secs(2), || rollup::fold(context)),
             every(context, "retention", retention_pause, || retention::enforce(context)),
+            every(context, "partitions", partitions::period(context.settings.retention), || partitions::keep_up(
+                context
+            )),
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
             every(context, "rejected", Duration::from_secs(2), || rejected::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),

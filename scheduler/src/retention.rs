@@ -1,15 +1,18 @@
-//! Removes what is older than `RETENTION`, in pages small enough that the hot path does not notice.
+//! Removes what is older than `RETENTION`, and does not go with a partition, in pages small enough that the hot
+//! path does not notice.
 
 use std::time::Duration;
 
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::{AppId, DeliveryId, Ending, EndpointId, EventId, ProbeId, Span, Status, Time};
+use hookhaul_shared::model::{AppId, Ending, EndpointId, EventId, ProbeId, Span, Status, Time};
 use hookhaul_shared::sql;
 use hookhaul_shared::store::transitions::{self, Removal};
-use hookhaul_shared::store::{self, Database, Statement};
+use hookhaul_shared::store::{self, Database, Statement, partitions};
 use tokio::time::{Instant, sleep};
 
 use crate::chores::Progress;
+use crate::metrics::METRICS;
+use crate::partitions::{left_to_deletes, width};
 use crate::sweep::ENDPOINTS_WITH_WORK;
 
 const KEYS_KEPT_AT_LEAST: Duration = Duration::from_hours(24);
@@ -48,17 +51,20 @@ struct Run<'a> {
 
 pub async fn enforce(context: &Context) -> anyhow::Result<Progress> {
     const APPS_WITH_OLD_EVENTS: Statement<AppId> = sql!(AppId => "
-        SELECT id FROM apps WHERE (SELECT id FROM events WHERE app_id = apps.id ORDER BY id LIMIT 1) < $1 ORDER BY random()");
+        SELECT id FROM apps WHERE (SELECT id FROM events WHERE app_id = apps.id AND id >= $1 AND id < $2 ORDER BY id LIMIT 1) IS NOT NULL
+        ORDER BY random()");
     let (database, retention) = (&context.database, context.settings.retention);
     let now = database.now().await?;
     let mut run = Run { database, cutoff: now - retention, began: Instant::now(), page_began: Instant::now() };
 
     run.expire_held_work().await?;
     run.remove_small_things(now, now - retention.max(KEYS_KEPT_AT_LEAST)).await?;
-    let apps = database.query(APPS_WITH_OLD_EVENTS, &[&EventId::first_at(run.cutoff)]).await?;
-    for app in apps {
-        run.remove_deliveries(app).await?;
-        run.remove_events(app).await?;
+    for (start, end) in left_to_deletes(&partitions::list(database).await?, run.cutoff, width(retention)) {
+        let span = (EventId::first_at(start), EventId::first_at(end));
+        for app in database.query(APPS_WITH_OLD_EVENTS, &[&span.0, &span.1]).await? {
+            run.remove_deliveries(app, span).await?;
+            run.remove_events(app, span).await?;
+        }
     }
     Ok(Progress::more_if(run.began.elapsed() > LONGEST_RUN))
 }
@@ -92,26 +98,29 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn remove_deliveries(&mut self, app: AppId) -> store::Result<()> {
-        let mut removal =
-            Removal { app, after: DeliveryId::MIN, finished_before: self.cutoff, statuses: Status::FINISHED };
+    async fn remove_deliveries(&mut self, app: AppId, (first, end): (EventId, EventId)) -> store::Result<()> {
+        let (after, last) = (first.deliveries().0, end.deliveries().0);
+        let mut removal = Removal { app, after, last, finished_before: self.cutoff, statuses: Status::FINISHED };
         while self.rest().await {
-            if transitions::remove_finished(&self.database.connection().await?, &mut removal).await?.is_empty() {
-                break;
+            match transitions::remove_finished(&self.database.connection().await?, &mut removal).await?.len() {
+                0 => break,
+                removed => METRICS.deleted_one_by_one.inc_by(removed as u64),
             }
         }
         Ok(())
     }
 
-    async fn remove_events(&mut self, app: AppId) -> store::Result<()> {
-        const NEXT_PAGE: Statement<Vec<EventId>> = sql!(Vec<EventId> => "SELECT ARRAY(SELECT id FROM events WHERE app_id = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4)");
-        let (mut after, before) = (EventId::MIN, EventId::first_at(self.cutoff));
+    async fn remove_events(&mut self, app: AppId, (mut after, end): (EventId, EventId)) -> store::Result<()> {
+        const NEXT_PAGE: Statement<EventId> =
+            sql!(EventId => "SELECT id FROM events WHERE app_id = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4");
         while self.rest().await {
             let connection = self.database.connection().await?;
-            let page = connection.query_one(NEXT_PAGE, &[&app, &after, &before, &PAGE]).await?;
+            let page = connection.query(NEXT_PAGE, &[&app, &after, &end, &PAGE]).await?;
             let Some(last) = page.last() else { break };
             after = *last;
-            transitions::remove_unneeded_events(&connection, app, &page, false).await?;
+            METRICS
+                .deleted_one_by_one
+                .inc_by(transitions::remove_unneeded_events(&connection, app, &page, false).await?);
         }
         Ok(())
     }
@@ -122,12 +131,13 @@ impl Run<'_> {
         // A rollup goes once all of the longest span has passed, so that the spans always agree.
         let rollups_before = Span::Day.floor(self.cutoff);
         let cutoff = self.cutoff;
-        let old: [(_, store::Parameters); 7] = [
+        let old: [(_, store::Parameters); 8] = [
             (page_of!("idempotency_keys", "event_id < $1"), &[&keys_before]),
             (page_of!("probes", "id < $1"), &[&probes_before]),
             (page_of!("sessions", "expires_at < $1"), &[&now]),
             (page_of!("requests", "expires_at < $1"), &[&now]),
             (page_of!("replays", "completed_at < $1"), &[&cutoff]),
+            (page_of!("broadcasts", "completed_at < $1"), &[&cutoff]),
             (page_of!("rollups", "starts_at < $1 AND counts IS NOT NULL"), &[&rollups_before]),
             (page_of!("endpoints", FORGOTTEN_ENDPOINT), &[&cutoff]),
         ];

@@ -19,5 +19,32 @@ ALTER TABLE apps DROP name, DROP description, DROP notification_emails, DROP val
 UPDATE apps SET config_version = config_version + (1::bigint << 40)
 WHERE id IN (SELECT id FROM apps WHERE config_version < 1::bigint << 40 LIMIT 2000);
 
+-- step: history in partitions
+-- The tables of format 1 become the rest, as they are: nothing is scanned or rewritten.
+LOCK attempts, finished, events;
+ALTER TABLE attempts ADD manual boolean, ADD url text, ADD answer bytea;
+DO $$ DECLARE history record; BEGIN
+    FOR history IN SELECT * FROM history_tables LOOP
+        EXECUTE format('ALTER TABLE %1$s RENAME TO %1$s_rest;
+                        CREATE TABLE %1$s (LIKE %1$s_rest INCLUDING ALL EXCLUDING INDEXES) PARTITION BY RANGE (%2$s);
+                        ALTER TABLE %1$s ATTACH PARTITION %1$s_rest DEFAULT', history.name, history.key);
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE VIEW deliveries AS
+SELECT id, app_id, endpoint_id, event_name, attempt_number, false AS is_finished,
+       (CASE WHEN lease_until >= now() THEN 'delivering' ELSE 'pending' END) COLLATE "C" AS status,
+       due_at, NULL::text AS reason
+FROM work
+UNION ALL
+SELECT id, app_id, endpoint_id, event_name, attempt_number, true, status, NULL::timestamptz, reason FROM finished;
+
+CREATE OR REPLACE VIEW separate_attempts AS
+SELECT delivery_id, number, started_at, response_time_ms, http_status, error, response_headers, response_body, manual, url, answer
+FROM attempts;
+
+-- step: no tables of format 1 where there is no history
+SELECT renew_rest() WHERE pg_relation_size('events_rest') = 0;
+
 -- step: format 2
 UPDATE installation SET format = 2;

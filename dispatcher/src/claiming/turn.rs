@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::broker::Ticket;
-use hookhaul_shared::model::{EndpointId, Time};
+use hookhaul_shared::model::{Ending, EndpointId, Time};
+use hookhaul_shared::store::packing::unpack_payload;
 use hookhaul_shared::store::transitions::{Ask, Claim, Claimed, Delivery};
 use tokio::time::Instant;
 
@@ -34,8 +35,8 @@ pub struct Turn {
 pub struct Job {
     pub delivery: Delivery,
     pub lease: HeldLease,
-    /// None if the event has been erased.
-    pub webhook: Option<Arc<Webhook>>,
+    /// Or else why there is nothing to send.
+    pub webhook: Result<Arc<Webhook>, Ending>,
     pub start_by: Instant,
 }
 
@@ -73,8 +74,12 @@ pub fn distribute(leases: &Leases, claim: Claim, turns: Vec<&mut Turn>, start_by
         let Some(turn) = turns.get_mut(&delivery.endpoint_id) else { continue };
         let event = delivery.id.event();
         let webhook = webhooks.entry(event).or_insert_with(|| {
-            let payload = payloads.remove(&event)?;
-            Some(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload)))
+            let stored = payloads.remove(&event).ok_or_else(Ending::event_erased)?;
+            let payload = unpack_payload(stored.into(), event).map_err(|error| {
+                tracing::error!(%error, "cannot send an event");
+                Ending::payload_damaged()
+            })?;
+            Ok(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload)))
         });
         let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint_id, due_at }, now);
         turn.due_from = Some(due_at);

@@ -11,7 +11,9 @@ use hookhaul_shared::model::AppId;
 use hookhaul_shared::sql;
 use hookhaul_shared::store::Database;
 
-pub use crate::caller::{Administer, Caller, HeldRequest, Manage, Need, Own, Publish, Read, Role, Scope, View};
+pub use crate::caller::{
+    Administer, Broadcast, Caller, HeldRequest, Manage, Need, Own, Publish, Read, Role, Scope, View,
+};
 use crate::service::Service;
 
 /// Proof that the caller meets a need.

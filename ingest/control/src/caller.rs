@@ -63,6 +63,11 @@ macro_rules! need {
 }
 
 need!(Publish, "a key with the scope `publish` or `admin`", (Role::Key(Scope::Admin | Scope::Publish), _));
+need!(
+    Broadcast,
+    "a key with the scope `publish` or `admin` that is not bound to an app",
+    (Role::Key(Scope::Admin | Scope::Publish), None)
+);
 need!(Read, "a key with the scope `read` or `admin`", (Role::Key(Scope::Admin | Scope::Read), _));
 // `View` and `Manage` are what an app's customer may do too; `Read` and `Administer` are for operators alone.
 need!(

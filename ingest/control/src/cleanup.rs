@@ -37,7 +37,8 @@ pub struct Cleaned {
 pub async fn run(app: &Access<Administer>, cleanup: Cleanup) -> Result<Cleaned> {
     let (after, finished_before) = period(cleanup.after, Some(cleanup.before), "before")?;
     let statuses = StatusFilter::finished(cleanup.status)?;
-    let mut removal = Removal { app: app.id, after: DeliveryId::first_at(after), finished_before, statuses };
+    let last = DeliveryId::last_at(finished_before);
+    let mut removal = Removal { app: app.id, after: DeliveryId::first_at(after), last, finished_before, statuses };
     let database = &app.database;
     if cleanup.dry_run == Some(true) {
         return Ok(Cleaned { deleted: removal.count(&database.connection().await?).await? });

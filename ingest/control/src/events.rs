@@ -3,7 +3,7 @@
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::model::{EndpointId, EventId, Time};
 use hookhaul_shared::store::audit::Entry;
-use hookhaul_shared::store::{NoColumns, Statement, transitions};
+use hookhaul_shared::store::{Statement, format, transitions};
 use hookhaul_shared::{concatcp, keywords, row, sql};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::access::{Access, Administer, OpenApp};
+use crate::access::{Access, Administer, OpenApp, Permit, Read};
 use crate::change::change;
 use crate::deliveries::{self, Delivery};
 use crate::page::{Page, Paging, listing};
@@ -36,6 +36,11 @@ pub struct Event {
     #[schema(value_type = String, format = DateTime)]
     pub timestamp: Time,
     pub idempotency_key: Option<String>,
+    pub channels: Vec<String>,
+    pub tags: Vec<String>,
+    pub ordering_key: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub deliver_at: Option<Time>,
     /// Deliveries made for it.
     pub delivery_count: i32,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -69,37 +74,47 @@ pub struct EventFilter {
     pub since: Option<Moment>,
     pub until: Option<Moment>,
     pub idempotency_key: Option<String>,
+    pub tag: Option<String>,
     /// Text in the payload, in any case. It reads every payload in the period, so it needs `since`.
     pub payload_contains: Option<String>,
 }
 
 const EVENTS: &str = "
-    SELECT id, name, idempotency_key, erased_at, coalesce(cardinality(routed), 0) AS delivery_count FROM events WHERE app_id = $1";
+    SELECT id, (SELECT slug FROM apps WHERE id = app_id) AS app_slug, name, idempotency_key, erased_at, channels, tags, ordering_key,
+           deliver_at, coalesce(cardinality(routed), 0) AS delivery_count
+    FROM events";
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(20);
 
 row! {
     struct Stored {
         id: EventId,
+        app_slug: String,
         name: String,
         idempotency_key: Option<String>,
+        channels: Option<Vec<String>>,
+        tags: Option<Vec<String>>,
+        ordering_key: Option<String>,
+        deliver_at: Option<Time>,
         delivery_count: i32,
         erased_at: Option<Time>,
     }
 }
 
 impl Stored {
-    fn shown(self, app: &OpenApp) -> Event {
-        let Self { id, name, idempotency_key, delivery_count, erased_at } = self;
-        let app_slug = app.slug.clone();
+    fn shown(self) -> Event {
         Event {
-            event_id: id,
-            app_slug,
-            event_name: name,
-            timestamp: id.time(),
-            idempotency_key,
-            delivery_count,
-            erased_at,
+            event_id: self.id,
+            app_slug: self.app_slug,
+            event_name: self.name,
+            timestamp: self.id.time(),
+            idempotency_key: self.idempotency_key,
+            channels: self.channels.unwrap_or_default(),
+            tags: self.tags.unwrap_or_default(),
+            ordering_key: self.ordering_key,
+            deliver_at: self.deliver_at,
+            delivery_count: self.delivery_count,
+            erased_at: self.erased_at,
         }
     }
 }
@@ -114,9 +129,9 @@ pub async fn list(app: &OpenApp, filter: &EventFilter, paging: &Paging) -> Resul
     }
     const MATCHING: &str = concatcp!(
         EVENTS,
-        " AND id BETWEEN $2 AND $3 AND ($4::text IS NULL OR name = $4)
+        " WHERE app_id = $1 AND id BETWEEN $2 AND $3 AND ($4::text IS NULL OR name = $4)
         AND ($5::text IS NULL OR id = (SELECT event_id FROM idempotency_keys WHERE app_id = $1 AND key = $5))
-        AND ($6::uuid[] IS NULL OR id = ANY($6))"
+        AND ($6::uuid[] IS NULL OR id = ANY($6)) AND ($7::text IS NULL OR id = ANY(ARRAY(SELECT id FROM events_tagged($7, $1))))"
     );
     let (since, until) = period(filter.since, filter.until, "until")?;
     let (first, last, name) = (EventId::first_at(since), EventId::last_at(until), filter.event_name.as_deref());
@@ -128,10 +143,28 @@ pub async fn list(app: &OpenApp, filter: &EventFilter, paging: &Paging) -> Resul
         }
         None => None,
     };
-    listing!(Stored, 6, MATCHING)
-        .page(&app.database, &[&app.id, &first, &last, &name, &filter.idempotency_key, &holding], paging, |it| {
-            Ok(it.shown(app))
-        })
+    listing!(Stored, 7, MATCHING)
+        .page(
+            &app.database,
+            &[&app.id, &first, &last, &name, &filter.idempotency_key, &holding, &filter.tag],
+            paging,
+            |it| Ok(it.shown()),
+        )
+        .await
+}
+
+/// Across all the apps that the caller can see.
+pub async fn tagged(permit: &Permit<Read>, tag: &str, paging: &Paging) -> Result<Page<Event>> {
+    const MATCHING: &str = concatcp!(
+        "
+        SELECT event.* FROM events_tagged($1, $2) AS tagged
+        CROSS JOIN LATERAL (",
+        EVENTS,
+        " WHERE app_id = tagged.app_id AND id = tagged.id LIMIT 1) AS event
+        WHERE (SELECT deleted_at IS NULL FROM apps WHERE id = tagged.app_id)"
+    );
+    listing!(Stored, 2, MATCHING)
+        .page(&permit.service.database, &[&tag, &permit.caller.app], paging, |it| Ok(it.shown()))
         .await
 }
 
@@ -143,28 +176,27 @@ pub async fn get(app: &OpenApp, id: EventId) -> Result<EventDetails> {
         WHERE e.app_id = $1 AND e.number <> ALL(coalesce(routed, '{}'))
           AND (e.number = ANY(filtered || missed) OR e.id < $2 AND coalesce(e.deleted_at > $3, true))
         ORDER BY e.number");
-    let stored = app.database.query_opt(sql!(Stored => EVENTS, " AND id = $2"), &[&app.id, &id]).await?;
+    let stored =
+        app.database.query_opt(sql!(Stored => EVENTS, " WHERE app_id = $1 AND id = $2"), &[&app.id, &id]).await?;
     Ok(EventDetails {
-        event: stored.ok_or_else(not_found)?.shown(app),
+        event: stored.ok_or_else(not_found)?.shown(),
         payload: payloads::read(app, id).await?,
         deliveries: deliveries::between(app, id.deliveries()).await?,
         skipped: app.database.query(SKIPPED, &[&app.id, &id, &id.time()]).await?,
     })
 }
 
-/// Removes the payload, the idempotency key, and what receivers answered, which may quote it, and ends what is waiting.
+/// Removes the payload, the tags and keys, and what receivers answered, which may quote it, and ends what is waiting.
 pub async fn erase(app: &Access<Administer>, id: EventId) -> Result<()> {
     const ERASE: Statement<Vec<EndpointId>> = sql!(Vec<EndpointId> => "
         WITH keys AS (DELETE FROM idempotency_keys WHERE event_id = $2 AND app_id = $1)
-        UPDATE events SET payload = NULL, idempotency_key = NULL, erased_at = coalesce(erased_at, now()) WHERE app_id = $1 AND id = $2
+        UPDATE events SET payload = NULL, idempotency_key = NULL, tags = NULL, ordering_key = NULL, erased_at = coalesce(erased_at, now()) WHERE app_id = $1 AND id = $2
         RETURNING ARRAY(SELECT id FROM endpoint_states WHERE app_id = $1 AND number = ANY(routed) AND has_limits)");
-    const ERASE_ANSWERS: Statement<NoColumns> =
-        sql!("UPDATE attempts SET response_body = NULL, response_headers = NULL WHERE delivery_id BETWEEN $1 AND $2");
-    let (first, last) = id.deliveries();
+    let is_finished = format::is_finished(&app.database).await?;
     let mut change = change(app).await?;
     let limited = change.query_opt(ERASE, &[&app.id, &id]).await?.ok_or_else(not_found)?;
     transitions::abandon_event_work(&change, app.id, id).await?;
-    change.execute(ERASE_ANSWERS, &[&first, &last]).await?;
+    transitions::erase_answers(&change, app.id, id, is_finished).await?;
     // It may have been holding others back.
     change.wake(limited.into_iter().map(Ticket::for_all));
     change.commit(Entry::new("event.erased").of(id)).await

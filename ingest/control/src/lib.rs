@@ -6,6 +6,7 @@
 pub mod access;
 pub mod analytics;
 pub mod apps;
+pub mod broadcasts;
 mod caller;
 pub mod catalogs;
 mod change;

@@ -42,6 +42,8 @@ pub struct Page<T> {
 pub(crate) enum Order {
     /// By the column `id`.
     NewestFirst,
+    /// The same, for rows that come in the order of their column `event_id`.
+    ByEvent,
     /// By the column `number`.
     ByNumber,
 }
@@ -62,12 +64,12 @@ macro_rules! listing {
     ($row:ty, $parameters:literal, $matching:expr, $shown:expr, $order:ident) => {{
         use $crate::page::{COUNT_UP_TO, Listed, Listing, Order};
         const CURSOR: usize = $parameters + 1;
-        const BY: [&str; 4] = Order::$order.sql();
+        const BY: [&str; 5] = Order::$order.sql();
         Listing {
             page: hookhaul_shared::sql!(Listed<$row> =>
                 "WITH page AS MATERIALIZED (SELECT * FROM (", $matching, ") AS matching",
-                " WHERE $", CURSOR, "::text IS NULL OR ", BY[0], BY[2], "$", CURSOR, "::", BY[1],
-                " ORDER BY ", BY[0], BY[3], " LIMIT $", CURSOR + 1, " OFFSET $", CURSOR + 2, ")",
+                " WHERE $", CURSOR, "::text IS NULL OR ", BY[0], BY[2], " $", CURSOR, "::", BY[1],
+                " AND ", BY[4], BY[2], "= $", CURSOR, "::", BY[1], " ORDER BY ", BY[4], BY[3], ", ", BY[0], BY[3], " LIMIT $", CURSOR + 1, " OFFSET $", CURSOR + 2, ")",
                 " SELECT *, replace(", BY[0], "::text, '-', '') AS cursor FROM (", $shown, ") AS shown ORDER BY ", BY[0], BY[3]),
             count: hookhaul_shared::sql!(i64 =>
                 "SELECT count(*) FROM (SELECT FROM (", $matching, ") AS matching LIMIT ", COUNT_UP_TO, ") AS counted"),
@@ -111,18 +113,20 @@ impl<T> Page<T> {
 }
 
 impl Order {
-    /// The column, its type, how later rows compare with the cursor, and the direction.
-    pub const fn sql(self) -> [&'static str; 4] {
+    /// The column, its type, how later rows compare with the cursor, the direction, and the column that
+    /// an index gives them in the order of.
+    pub const fn sql(self) -> [&'static str; 5] {
         match self {
-            Self::NewestFirst => ["id", "uuid", " < ", " DESC"],
-            Self::ByNumber => ["number", "integer", " > ", " ASC"],
+            Self::NewestFirst => ["id", "uuid", " <", " DESC", "id"],
+            Self::ByEvent => ["id", "uuid", " <", " DESC", "event_id"],
+            Self::ByNumber => ["number", "integer", " >", " ASC", "number"],
         }
     }
 
     /// The cursor in a form that PostgreSQL is sure to read.
     fn read(self, cursor: &str) -> Result<String> {
         let read = match self {
-            Self::NewestFirst => Uuid::try_parse(cursor).ok().map(|id| id.simple().to_string()),
+            Self::NewestFirst | Self::ByEvent => Uuid::try_parse(cursor).ok().map(|id| id.simple().to_string()),
             Self::ByNumber => cursor.parse::<i32>().ok().map(|number| number.to_string()),
         };
         read.ok_or_else(|| Error::invalid("cursor", "is not a `next_cursor` of this list"))

@@ -1,9 +1,10 @@
 //! Reading stored payloads, and searching them.
 
 use hookhaul_intake::matching::Text;
-use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::error::Result;
 use hookhaul_shared::model::EventId;
-use hookhaul_shared::store::Statement;
+use hookhaul_shared::store::packing::unpack_payload;
+use hookhaul_shared::store::{Statement, StoreError};
 use hookhaul_shared::{row, sql};
 use memchr::memmem;
 use serde_json::value::RawValue;
@@ -24,7 +25,9 @@ row! {
 pub async fn read(app: &OpenApp, id: EventId) -> Result<Option<Box<RawValue>>> {
     let read = sql!(Stored => "SELECT id, payload FROM events WHERE app_id = $1 AND id = $2 AND payload IS NOT NULL");
     let stored = app.database.query_opt(read, &[&app.id, &id]).await?;
-    stored.map(|stored| serde_json::from_slice(&stored.payload)).transpose().map_err(Error::internal)
+    let Some(stored) = stored else { return Ok(None) };
+    let not_json = |error| StoreError::Unreadable(format!("the payload of {id} is damaged: {error}"));
+    Ok(serde_json::from_slice(&unpack_payload(stored.payload, id)?).map(Some).map_err(not_json)?)
 }
 
 /// The events between two ids whose payloads hold the text, newest first, until there are `enough`.
@@ -53,6 +56,11 @@ pub async fn search(
             let mut matching = Vec::new();
             for Stored { id, payload } in page {
                 slices.proceed()?;
+                let Ok(payload) =
+                    unpack_payload(payload, id).inspect_err(|error| tracing::error!(%error, "cannot search a payload"))
+                else {
+                    continue;
+                };
                 matching.extend(sought.is_in(&String::from_utf8_lossy(&payload)).then_some(id));
             }
             Ok(matching)

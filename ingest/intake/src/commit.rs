@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use chrono::Utc;
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, EndpointNumber, EventId, Time};
@@ -51,10 +52,22 @@ pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) 
         Err(error) => return Err(error.into()),
     };
 
-    context
-        .tickets
-        .send(new.iter().flat_map(|event| &event.routed).map(|route| Ticket { endpoint: route.endpoint, due_at }));
+    announce(context, &new, due_at);
     Ok(events.iter().map(|event| repeats.remove(&event.id).unwrap_or_else(|| Receipt::first(event))).collect())
+}
+
+/// What is not scheduled is due from `due_at`, which is the commit's time if that is known.
+fn announce(context: &Context, events: &[&NewEvent], due_at: Time) {
+    let now = if due_at == Time::UNIX_EPOCH { Utc::now() } else { due_at };
+    let mut due_now = Vec::new();
+    for event in events {
+        let tickets = |due_at| event.routed.iter().map(move |route| Ticket { endpoint: route.endpoint, due_at });
+        match event.options.deliver_at.and_then(|at| Some((at, (at - now).to_std().ok()?))) {
+            Some((at, wait)) => tickets(at).for_each(|ticket| context.tickets.send_after(wait, ticket)),
+            None => due_now.push(tickets(due_at)),
+        }
+    }
+    context.tickets.send(due_now.into_iter().flatten());
 }
 
 row! {

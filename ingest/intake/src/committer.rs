@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::AppId;
-use hookhaul_shared::store::StoreError;
 use hookhaul_shared::store::transitions::NewEvent;
+use hookhaul_shared::store::{StoreError, partitions};
 use hookhaul_shared::turns::Turns;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, oneshot};
@@ -147,6 +147,9 @@ async fn commit_group(context: &Context, group: Vec<Request>) {
                     .extract_if(.., |request| request.events.iter().any(is_stale))
                     .for_each(|request| request.answer(Err(Setback::Stale)));
                 groups.push(group);
+            }
+            Err(Failure::Store(error)) if partitions::lift_fences(&context.database, &error).await => {
+                groups.push(group)
             }
             Err(Failure::KeyReused(index)) if group.len() == 1 => answer_all(group, &Setback::KeyReused(index)),
             Err(Failure::Store(error)) if group.len() == 1 || !error.is_permanent() => {

@@ -8,8 +8,8 @@ use hookhaul_shared::context::Context;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::slug_in_path;
 use hookhaul_shared::model::AppId;
-use hookhaul_shared::store::StoreError;
 use hookhaul_shared::store::transitions::NewEvent;
+use hookhaul_shared::store::{StoreError, format};
 use tokio::time::timeout;
 
 use crate::committer::{Committer, Setback};
@@ -52,6 +52,11 @@ impl Intake {
     /// Anything else is decided again on what the database says now.
     pub async fn accept(&self, to: Address<'_>, offers: &[Offer]) -> Result<Vec<Receipt>> {
         let slug = slug_in_path(to.slug, "app")?;
+        if let Some(offer) = offers.iter().find(|offer| offer.options.deliver_at.is_some())
+            && !format::is_finished(&self.database).await?
+        {
+            return Err(offer.blame(Error::needs_finish("deliver_at")));
+        }
         let mut committed = Err(Setback::Stale);
         if let Some(routing) = self.routings.cached(slug) {
             match self.route(routing, to, offers, true).await {

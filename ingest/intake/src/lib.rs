@@ -6,6 +6,7 @@
 //! ```
 
 pub mod amqp;
+pub mod broadcasts;
 mod commit;
 mod committer;
 mod intake;

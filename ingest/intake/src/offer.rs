@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{check_event_name, check_idempotency_key, check_payload};
-use hookhaul_shared::model::{DeliveryId, EndpointNumber, EventId};
+use hookhaul_shared::model::{DeliveryId, EndpointNumber, EventId, EventOptions};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::transitions::{Dedupe, NewEvent};
 use serde::Serialize;
@@ -19,6 +19,7 @@ pub struct Offer {
     pub(crate) name: String,
     pub(crate) payload: Bytes,
     pub(crate) idempotency_key: Option<String>,
+    pub(crate) options: EventOptions,
     pub(crate) dedupe: Option<Dedupe>,
     /// Its place in a batch.
     position: Option<usize>,
@@ -32,12 +33,15 @@ impl Offer {
         body: &Bytes,
         payload: &RawValue,
         idempotency_key: Option<String>,
+        options: EventOptions,
     ) -> Result<Self> {
         check_event_name("event_name", &name)?;
         check_payload(payload, settings.max_payload_bytes)?;
         check_idempotency_key(idempotency_key.as_deref())?;
+        options.check()?;
         let payload = body.slice_ref(payload.get().as_bytes());
-        let mut offer = Self { id: EventId::mint(), name, payload, idempotency_key, dedupe: None, position: None };
+        let mut offer =
+            Self { id: EventId::mint(), name, payload, idempotency_key, options, dedupe: None, position: None };
         offer.dedupe = offer.idempotency_key.clone().map(|key| Dedupe { key, fingerprint: fingerprint([&offer]) });
         Ok(offer)
     }
@@ -74,6 +78,9 @@ fn fingerprint<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> [u8; 32] {
     for (position, offer) in offers.into_iter().enumerate() {
         let between: &[u8] = if position == 0 { b"" } else { b"\0" };
         [between, offer.name.as_bytes(), b"\0", &offer.payload].iter().for_each(|part| digest.update(part));
+        if offer.options != EventOptions::default() {
+            digest.update(serde_json::to_vec(&offer.options).unwrap_or_default());
+        }
     }
     digest.finalize().into()
 }

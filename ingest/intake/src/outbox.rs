@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use hookhaul_shared::error::Result;
 use hookhaul_shared::input::parse_json;
-use hookhaul_shared::model::{BUILT_IN_APP, OutboxId};
+use hookhaul_shared::model::{BUILT_IN_APP, EventOptions, OutboxId};
 use hookhaul_shared::store::Statement;
 use hookhaul_shared::{row, sql};
 use tokio::time::sleep;
@@ -59,6 +59,13 @@ async fn drain_page(intake: &Intake) -> Result<i64> {
 
 async fn raise(intake: &Intake, row: &Raised) -> Result<()> {
     let (key, body) = (row.id.to_string(), Bytes::from(row.payload.clone()));
-    let offer = Offer::new(&intake.settings, row.event_name.clone(), &body, parse_json("payload", &body)?, Some(key))?;
+    let offer = Offer::new(
+        &intake.settings,
+        row.event_name.clone(),
+        &body,
+        parse_json("payload", &body)?,
+        Some(key),
+        EventOptions::default(),
+    )?;
     intake.accept(Address { slug: BUILT_IN_APP, only_app: None, source: Source::Internal }, &[offer]).await.map(drop)
 }

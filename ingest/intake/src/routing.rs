@@ -19,11 +19,18 @@ pub struct Routing {
     pub app: AppId,
     pub config_version: i64,
     pub is_active: bool,
-    /// Each with whether it is active. Subscriptions name an endpoint by its place here.
-    pub endpoints: Vec<(Route, bool)>,
+    /// Subscriptions name an endpoint by its place here.
+    pub endpoints: Vec<Subscriber>,
     pub subscriptions: Subscriptions,
     /// Only if the app validates payloads.
     pub catalog: Option<Catalog>,
+}
+
+pub struct Subscriber {
+    pub route: Route,
+    pub is_active: bool,
+    /// With any, it gets only events that share one.
+    pub channels: Box<[String]>,
 }
 
 /// Events by name.
@@ -35,7 +42,9 @@ type LazySchema = (Box<RawValue>, OnceLock<Result<Schema>>);
 impl Routing {
     /// A rough size in memory.
     pub fn bytes(&self) -> usize {
-        512 + 32 * self.endpoints.len() + self.subscriptions.bytes + self.catalog.as_ref().map_or(0, Catalog::bytes)
+        let endpoints =
+            self.endpoints.iter().map(|it| 64 + it.channels.iter().map(|name| 32 + name.len()).sum::<usize>());
+        512 + endpoints.sum::<usize>() + self.subscriptions.bytes + self.catalog.as_ref().map_or(0, Catalog::bytes)
     }
 
     /// `config_version` is for the commit to check, unless this was read after the offers came.
@@ -58,15 +67,31 @@ impl Routing {
         self.catalog.iter().try_for_each(|catalog| catalog.validate(offer, slices))?;
         let (mut routed, mut filtered, mut missed) = (Vec::new(), Vec::new(), Vec::new());
         for (subscriber, passes) in self.subscriptions.matching(&offer.name, &offer.payload, slices)? {
-            match (self.endpoints[subscriber], passes) {
-                ((route, _), false) => filtered.push(route),
-                ((route, false), true) => missed.push(route),
-                ((route, true), true) => routed.push(route),
+            let Subscriber { route, is_active, channels } = &self.endpoints[subscriber];
+            if !channels.is_empty() && !channels.iter().any(|channel| offer.options.channels.contains(channel)) {
+                continue;
+            }
+            match (passes, is_active) {
+                (false, _) => filtered.push(*route),
+                (true, false) => missed.push(*route),
+                (true, true) => routed.push(*route),
             }
         }
-        let Offer { id, name, payload, idempotency_key, dedupe, .. } = offer.clone();
+        let Offer { id, name, payload, idempotency_key, options, dedupe, .. } = offer.clone();
         let app = self.app;
-        Ok(NewEvent { id, app, config_version, name, payload, idempotency_key, dedupe, routed, filtered, missed })
+        Ok(NewEvent {
+            id,
+            app,
+            config_version,
+            name,
+            payload,
+            idempotency_key,
+            options,
+            dedupe,
+            routed,
+            filtered,
+            missed,
+        })
     }
 }
 

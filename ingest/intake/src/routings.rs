@@ -13,7 +13,7 @@ use moka::sync::Cache;
 use tokio::sync::Semaphore;
 
 use crate::matching::Subscriptions;
-use crate::routing::{Catalog, Routing};
+use crate::routing::{Catalog, Routing, Subscriber};
 use crate::workers::Workers;
 
 const CACHE_BYTES: usize = 64 << 20;
@@ -42,6 +42,7 @@ row! {
         number: EndpointNumber,
         is_active: bool,
         subscription_bytes: i32,
+        channels: Option<Json<Option<Box<[String]>>>>,
     }
 }
 
@@ -51,8 +52,9 @@ const APP: Statement<StoredApp> = sql!(StoredApp => "
     FROM apps WHERE id = $1 AND deleted_at IS NULL");
 
 const ENDPOINTS: Statement<StoredEndpoint> = sql!(StoredEndpoint => "
-    SELECT id, number, is_active, (SELECT subscription_bytes FROM endpoint_specs WHERE endpoint_id = id)
-    FROM endpoints WHERE app_id = $1 AND deleted_at IS NULL ORDER BY number");
+    SELECT id, number, is_active, subscription_bytes, channels FROM endpoints CROSS JOIN LATERAL (
+        SELECT subscription_bytes, spec -> 'channels' AS channels FROM endpoint_specs WHERE endpoint_id = id LIMIT 1) AS spec
+    WHERE app_id = $1 AND deleted_at IS NULL ORDER BY number");
 
 const SUBSCRIPTIONS: Statement<String> = sql!(String => "
     SELECT coalesce((SELECT subscriptions::text FROM endpoints WHERE id = wanted), '[]')
@@ -130,10 +132,20 @@ impl Routings {
             app,
             config_version: stored.config_version,
             is_active: stored.is_active,
-            endpoints: column(&endpoints, |it| (Route { endpoint: it.id, number: it.number }, it.is_active)),
+            endpoints: endpoints.into_iter().map(Subscriber::from).collect(),
             subscriptions,
             catalog: stored.catalog.map(|events| Catalog::new(events.0)),
         }))
+    }
+}
+
+impl From<StoredEndpoint> for Subscriber {
+    fn from(StoredEndpoint { id, number, is_active, channels, .. }: StoredEndpoint) -> Self {
+        Self {
+            route: Route { endpoint: id, number },
+            is_active,
+            channels: channels.and_then(|json| json.0).unwrap_or_default(),
+        }
     }
 }
 

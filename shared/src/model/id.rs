@@ -118,6 +118,7 @@ macro_rules! id {
 
 id!(AppId, "app_");
 id!(AuditId, "aud_");
+id!(BroadcastId, "bc_");
 id!(CatalogId, "cat_");
 id!(DeliveryId, "dlv_");
 id!(EndpointId, "ep_");

@@ -6,6 +6,7 @@ mod catalog;
 mod channel;
 mod counts;
 pub mod endpoint;
+mod event;
 mod id;
 mod keyword;
 mod naming;
@@ -21,9 +22,10 @@ pub use endpoint::{
     BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, Limits, OrderBy, RateLimit, RetryOn,
     Subscription,
 };
+pub use event::EventOptions;
 pub use id::{
-    AppId, AuditId, CatalogId, DeliveryId, EndpointId, EndpointNumber, EventId, IdError, KeyId, OutboxId, ProbeId,
-    ReplayId,
+    AppId, AuditId, BroadcastId, CatalogId, DeliveryId, EndpointId, EndpointNumber, EventId, IdError, KeyId, OutboxId,
+    ProbeId, ReplayId,
 };
 pub use naming::{Metadata, check_uid};
 pub use status::{Ending, ReplayStatus, Status};

@@ -35,7 +35,7 @@ pub enum Ending {
 
 impl Ending {
     /// Reasons that come from no attempt, and so stand in for its error.
-    pub const UNATTEMPTED: [&str; 3] = ["endpoint deleted", "event erased", "held too long"];
+    pub const UNATTEMPTED: [&str; 4] = ["endpoint deleted", "event erased", "held too long", "payload damaged"];
 
     pub fn endpoint_deleted() -> Self {
         Self::Failed(Self::UNATTEMPTED[0].into())
@@ -47,6 +47,10 @@ impl Ending {
 
     pub fn held_too_long() -> Self {
         Self::Expired(Self::UNATTEMPTED[2].into())
+    }
+
+    pub fn payload_damaged() -> Self {
+        Self::Failed(Self::UNATTEMPTED[3].into())
     }
 
     pub fn from_parts(status: Status, reason: Option<String>) -> Self {

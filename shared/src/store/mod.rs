@@ -12,6 +12,8 @@ mod failure;
 pub mod format;
 pub mod migrations;
 pub mod outbox;
+pub mod packing;
+pub mod partitions;
 mod pool;
 pub mod reseal;
 pub mod selection;

@@ -1,15 +1,20 @@
 use hookhaul_shared::model::EventId;
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::reply::Routes;
 use super::reply::{Done, Reply};
 use crate::extract::{Id, Query};
-use hookhaul_control::access::{Access, Administer, Read};
+use hookhaul_control::access::{Access, Administer, Permit, Read};
 use hookhaul_control::events::{self, Event, EventDetails, EventFilter};
 use hookhaul_control::page::{Page, Paging};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_events)).routes(routes!(get_event, erase_event))
+    Routes::new()
+        .routes(routes!(list_events))
+        .routes(routes!(list_tagged_events))
+        .routes(routes!(get_event, erase_event))
 }
 
 /// Search accepted events
@@ -23,6 +28,26 @@ async fn list_events(
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Event>> {
     Reply(events::list(&app, &filter, &paging).await)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Tagged {
+    #[param(example = "order_1042", min_length = 1)]
+    tag: String,
+}
+
+/// Find events by tag, in all apps
+#[utoipa::path(
+    get, path = "/webhooks/messages", tag = "Events",
+    params(Tagged, Paging), responses((status = OK, body = Page<Event>))
+)]
+async fn list_tagged_events(
+    permit: Permit<Read>,
+    Query(Tagged { tag }): Query<Tagged>,
+    Query(paging): Query<Paging>,
+) -> Reply<Page<Event>> {
+    Reply(events::tagged(&permit, &tag, &paging).await)
 }
 
 /// Read an event

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::reply::{Reply, Routes};
-use super::{analytics, apps, catalogs, deliveries, endpoints, events, keys, replays, sessions};
+use super::{analytics, apps, catalogs, deliveries, endpoints, events, keys, replays, sessions, triggers};
 
 pub fn managing() -> Routes {
     let areas = [
@@ -15,6 +15,7 @@ pub fn managing() -> Routes {
         endpoints::routes(),
         catalogs::routes(),
         events::routes(),
+        triggers::broadcast_routes(),
         deliveries::routes(),
         replays::routes(),
         analytics::routes(),

@@ -2,10 +2,12 @@
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use hookhaul_control::access::{Permit, Publish};
+use hookhaul_control::access::{Broadcast, Permit, Publish};
+use hookhaul_control::broadcasts::{self, BroadcastTask};
 use hookhaul_intake::{Address, METRICS, Offer, Receipt, Source};
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::input::parse_body;
+use hookhaul_shared::input::{Moment, parse_body};
+use hookhaul_shared::model::{BroadcastId, EventOptions};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,7 +18,7 @@ use utoipa_axum::routes;
 
 use super::reply::{Reply, Routes};
 use crate::body::EVENTS;
-use crate::extract::{Slug, check_same_app, idempotency_key};
+use crate::extract::{Id, Slug, check_same_app, idempotency_key};
 
 /// Room in a trigger's body for all but its payload.
 const AROUND_A_PAYLOAD: usize = 64 << 10;
@@ -27,22 +29,57 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(trigger_event)).routes(routes!(trigger_batch))
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Trigger<'a> {
-    #[schema(example = "invoice.paid")]
-    event_name: String,
-    /// Any JSON. Receivers get exactly these bytes.
-    #[serde(borrow)]
-    #[schema(value_type = Value, example = json!({"invoice_id": "inv_123", "amount": 4200}))]
-    payload: &'a RawValue,
+/// Apart from the triggers, since their idempotency keys are kept as any other call's are.
+pub fn broadcast_routes() -> Routes {
+    Routes::new().routes(routes!(broadcast)).routes(routes!(get_broadcast))
+}
+
+/// Declares a body that holds one event. `#[serde(flatten)]` would neither keep a payload's bytes nor refuse unknown fields.
+macro_rules! event_body {
+    ($name:ident { $($more:tt)* }) => {
+        #[derive(Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name<'a> {
+            #[schema(example = "invoice.paid")]
+            event_name: String,
+            /// Any JSON. Receivers get exactly these bytes.
+            #[serde(borrow)]
+            #[schema(value_type = Value, example = json!({"invoice_id": "inv_123", "amount": 4200}))]
+            payload: &'a RawValue,
+            /// Up to 10. An endpoint with channels of its own gets only events that share one.
+            channels: Option<Vec<String>>,
+            /// Up to 10, such as an order's id, to search by.
+            tags: Option<Vec<String>>,
+            /// An endpoint that orders by key gets the events of one key in order.
+            ordering_key: Option<String>,
+            /// Up to 30 days ahead.
+            deliver_at: Option<Moment>,
+            $($more)*
+        }
+
+        impl $name<'_> {
+            fn take_options(&mut self) -> EventOptions {
+                EventOptions {
+                    channels: self.channels.take().unwrap_or_default(),
+                    tags: self.tags.take().unwrap_or_default(),
+                    ordering_key: self.ordering_key.take(),
+                    deliver_at: self.deliver_at.map(|moment| moment.0),
+                }
+            }
+        }
+    };
+}
+
+event_body!(Trigger {
     /// Needless, and refused if it is not the one that the path names.
     app_slug: Option<Value>,
     /// Accepted and unused: filters see the payload only.
     #[serde(rename = "filter_context")]
     #[schema(value_type = Option<Value>)]
     _filter_context: Option<IgnoredAny>,
-}
+});
+
+event_body!(BatchEvent { idempotency_key: Option<String>, });
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -52,17 +89,6 @@ pub struct Batch<'a> {
     events: Vec<BatchEvent<'a>>,
     /// Needless, and refused if it is not the one that the path names.
     app_slug: Option<Value>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BatchEvent<'a> {
-    #[schema(example = "invoice.paid")]
-    event_name: String,
-    #[serde(borrow)]
-    #[schema(value_type = Value, example = json!({"invoice_id": "inv_123"}))]
-    payload: &'a RawValue,
-    idempotency_key: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -81,9 +107,10 @@ async fn trigger_event(permit: Permit<Publish>, Slug(slug): Slug, request: Reque
     let (key, settings) = (idempotency_key(request.headers()), &permit.service.settings);
     let accepted = async {
         let body = EVENTS.read(&slug, request.into_body(), settings.max_payload_bytes + AROUND_A_PAYLOAD).await?;
-        let Trigger { event_name, payload, app_slug, .. } = parse_body(&body.bytes)?;
-        check_same_app(app_slug.as_ref().and_then(Value::as_str), &slug)?;
-        let offer = Offer::new(settings, event_name, &body.bytes, payload, key)?;
+        let mut event: Trigger = parse_body(&body.bytes)?;
+        check_same_app(event.app_slug.as_ref().and_then(Value::as_str), &slug)?;
+        let options = event.take_options();
+        let offer = Offer::new(settings, event.event_name, &body.bytes, event.payload, key, options)?;
         accept(&permit, &slug, &[offer]).await?.pop().ok_or_else(|| Error::internal("an event has no receipt"))
     };
     counted(accepted.await)
@@ -108,6 +135,33 @@ async fn trigger_batch(permit: Permit<Publish>, Slug(slug): Slug, request: Reque
     aside_if(deliveries.sum::<usize>() > 10_000, || reply.into_response())
 }
 
+/// Publish an event to every active app
+///
+/// Starts a task, which goes on through restarts and gives each app the event once.
+#[utoipa::path(
+    post, path = "/webhooks/broadcast", tag = "Events",
+    request_body = Trigger, responses((status = OK, body = BroadcastTask))
+)]
+async fn broadcast(permit: Permit<Broadcast>, request: Request) -> Reply<BroadcastTask> {
+    let started = async {
+        let body =
+            EVENTS.read((), request.into_body(), permit.service.settings.max_payload_bytes + AROUND_A_PAYLOAD).await?;
+        let mut event: Trigger = parse_body(&body.bytes)?;
+        if event.app_slug.is_some() {
+            return Err(Error::invalid("app_slug", "must be left out, since a broadcast goes to every app"));
+        }
+        let options = event.take_options();
+        broadcasts::create(&permit, &event.event_name, event.payload, &options).await
+    };
+    Reply(started.await)
+}
+
+/// Read a broadcast's progress
+#[utoipa::path(get, path = "/webhooks/broadcast/{task_id}", tag = "Events", responses((status = OK, body = BroadcastTask)))]
+async fn get_broadcast(permit: Permit<Broadcast>, Id(id): Id<BroadcastId>) -> Reply<BroadcastTask> {
+    Reply(broadcasts::get(&permit, id).await)
+}
+
 fn read_batch(permit: &Permit<Publish>, slug: &str, body: &bytes::Bytes, key: Option<&str>) -> Result<Vec<Offer>> {
     let Batch { events, app_slug } = parse_body(body)?;
     check_same_app(app_slug.as_ref().and_then(Value::as_str), slug)?;
@@ -117,8 +171,9 @@ fn read_batch(permit: &Permit<Publish>, slug: &str, body: &bytes::Bytes, key: Op
             format!("must hold from 1 to {LARGEST_BATCH} events, not {}", events.len()),
         ));
     }
-    let offers = events.into_iter().enumerate().map(|(position, event)| {
-        Offer::new(&permit.service.settings, event.event_name, body, event.payload, event.idempotency_key)
+    let offers = events.into_iter().enumerate().map(|(position, mut event)| {
+        let options = event.take_options();
+        Offer::new(&permit.service.settings, event.event_name, body, event.payload, event.idempotency_key, options)
             .map_err(|error| error.of_field(format!("events[{position}]")))
     });
     let mut offers = offers.collect::<Result<Vec<_>>>()?;

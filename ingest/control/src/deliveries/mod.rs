@@ -10,7 +10,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use self::view::{ATTEMPTS, DELIVERIES, SHOWN, StoredAttempt, StoredDelivery};
-pub use self::view::{Attempt, Delivery, DeliveryDetails, HoldReason};
+pub use self::view::{Attempt, AttemptTrigger, Delivery, DeliveryDetails, HoldReason};
 use crate::access::{Access, Manage, OpenApp};
 use crate::change::change;
 use crate::page::{Page, Paging, listing};
@@ -90,9 +90,20 @@ pub async fn list(app: &OpenApp, filter: &DeliveryFilter, paging: &Paging) -> Re
         (filter.status.map(StatusFilter::is_finished), filter.status.map(StatusFilter::statuses));
     let parameters: store::Parameters =
         &[&in_app, &endpoint, &first, &last, &filter.event_name, &is_finished, &statuses];
-    listing!(StoredDelivery, 7, MATCHING, SHOWN, NewestFirst)
-        .page(&app.database, parameters, paging, |stored| Ok(stored.shown(app)))
-        .await
+    // Only failures are indexed by app and name. The rest are many, and are reached through their events.
+    const BY_NAME: &str = concatcp!(
+        "
+        SELECT delivery.*, events.id AS event_id FROM events CROSS JOIN LATERAL (",
+        MATCHING,
+        " AND id BETWEEN events.id AND last_delivery_id(events.id) OFFSET 0) AS delivery
+        WHERE events.app_id = $1 AND name = $5 AND ($3 IS NULL OR events.id >= $3) AND ($4 IS NULL OR events.id <= $4)"
+    );
+    let has_successes = statuses.is_none_or(|statuses| statuses.contains(&Status::Delivered));
+    let listing = match filter.event_name {
+        Some(_) if in_app.is_some() && has_successes => listing!(StoredDelivery, 7, BY_NAME, SHOWN, ByEvent),
+        _ => listing!(StoredDelivery, 7, MATCHING, SHOWN, NewestFirst),
+    };
+    listing.page(&app.database, parameters, paging, |stored| Ok(stored.shown(app))).await
 }
 
 pub(crate) async fn between(app: &OpenApp, (first, last): (DeliveryId, DeliveryId)) -> Result<Vec<Delivery>> {
@@ -107,8 +118,9 @@ async fn find(app: &OpenApp, id: DeliveryId) -> Result<Delivery> {
 }
 
 pub async fn get(app: &OpenApp, id: DeliveryId) -> Result<DeliveryDetails> {
-    let (delivery, latest) = (find(app, id).await?, sql!(StoredAttempt => ATTEMPTS, " AND number = $2"));
-    let latest = app.database.query_opt(latest, &[&id, &delivery.attempt_number]).await?.map(StoredAttempt::shown);
+    let (delivery, latest) = (find(app, id).await?, sql!(StoredAttempt => ATTEMPTS, " WHERE number = $3"));
+    let latest =
+        app.database.query_opt(latest, &[&id, &app.id, &delivery.attempt_number]).await?.map(|it| it.shown(app, id));
     let (response_body, response_headers) =
         latest.map(|it| (it.response_body, it.response_headers)).unwrap_or_default();
     Ok(DeliveryDetails { delivery, payload: payloads::read(app, id.event()).await?, response_body, response_headers })
@@ -116,8 +128,8 @@ pub async fn get(app: &OpenApp, id: DeliveryId) -> Result<DeliveryDetails> {
 
 pub async fn attempts(app: &OpenApp, id: DeliveryId, paging: &Paging) -> Result<Page<Attempt>> {
     find(app, id).await?;
-    listing!(StoredAttempt, 1, ATTEMPTS, "TABLE page", ByNumber)
-        .page(&app.database, &[&id], paging, |stored| Ok(stored.shown()))
+    listing!(StoredAttempt, 2, ATTEMPTS, "TABLE page", ByNumber)
+        .page(&app.database, &[&id, &app.id], paging, |stored| Ok(stored.shown(app, id)))
         .await
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, Status, Time};
+use hookhaul_shared::store::packing::unpack_answer;
 use hookhaul_shared::{keywords, row};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -11,8 +12,17 @@ use utoipa::ToSchema;
 use crate::access::OpenApp;
 
 keywords! {
-    /// Why a delivery that is due is not being sent.
+    /// Whether an attempt came of the schedule, or of a retry or a replay that someone asked for.
+    AttemptTrigger {
+        Scheduled = "scheduled",
+        Manual = "manual",
+    }
+}
+
+keywords! {
+    /// Why a delivery is not being sent, other than to await its retry.
     HoldReason {
+        Scheduled = "scheduled",
         AppInactive = "app_inactive",
         EndpointDisabled = "endpoint_disabled",
         Ordered = "ordered",
@@ -68,6 +78,11 @@ pub struct Attempt {
     pub error: Option<String>,
     pub response_body: Option<String>,
     pub response_headers: Option<BTreeMap<String, String>>,
+    /// Where it went. This and `trigger` are null for an attempt that was stored in format 1.
+    pub url: Option<String>,
+    pub trigger: Option<AttemptTrigger>,
+    /// If it failed: what is wrong, and who can mend it.
+    pub advice: Option<String>,
 }
 
 row! {
@@ -98,21 +113,30 @@ row! {
         error: Option<String>,
         response_headers: Option<String>,
         response_body: Option<String>,
+        manual: Option<bool>,
+        url: Option<String>,
+        answer: Option<Vec<u8>>,
     }
 }
 
 pub const DELIVERIES: &str =
     "SELECT id, app_id, endpoint_id, event_name, status, attempt_number, due_at, reason FROM deliveries";
 
+/// Of the delivery `$1` in the app `$2`.
 pub const ATTEMPTS: &str = "
-    SELECT number, started_at, response_time_ms, http_status, error, response_headers, response_body FROM attempts
-    WHERE delivery_id = $1";
+    SELECT * FROM (
+        SELECT number, started_at, response_time_ms, http_status, error, response_headers, response_body, manual, url, answer
+        FROM separate_attempts WHERE delivery_id = $1
+        UNION ALL
+        SELECT 1, started_at, response_time_ms, http_status, NULL, NULL, NULL, false, url, answer
+        FROM finished WHERE app_id = $2 AND id = $1 AND started_at IS NOT NULL) AS attempts";
 
 /// A `StoredDelivery` for each of the `DELIVERIES` in `page`. Holding a delivery writes nothing, so the reason is
 /// worked out here.
 pub const SHOWN: &str = "
     SELECT page.*, (spec -> 'max_retries')::integer AS max_attempts, started_at, response_time_ms, http_status, error,
-           CASE WHEN page.status <> 'pending' OR page.due_at > now() THEN NULL
+           CASE WHEN page.status <> 'pending' THEN NULL
+                WHEN page.due_at > now() THEN CASE WHEN page.attempt_number = 0 THEN 'scheduled' END
                 WHEN NOT (SELECT is_active FROM apps WHERE id = page.app_id) THEN 'app_inactive'
                 WHEN NOT is_active THEN 'endpoint_disabled'
                 WHEN spec -> 'ordered' = 'true' THEN 'ordered'
@@ -123,6 +147,9 @@ pub const SHOWN: &str = "
     FROM page
     CROSS JOIN LATERAL (SELECT is_active, spec FROM endpoint_states WHERE id = page.endpoint_id LIMIT 1) AS endpoint
     LEFT JOIN LATERAL (
+        SELECT started_at, response_time_ms, http_status::integer, NULL AS error FROM finished
+        WHERE page.status = 'delivered' AND app_id = page.app_id AND id = page.id AND started_at IS NOT NULL
+        UNION ALL
         SELECT started_at, response_time_ms, http_status, error FROM attempts
         WHERE delivery_id = page.id AND number = page.attempt_number LIMIT 1) AS latest ON true";
 
@@ -152,15 +179,23 @@ impl StoredDelivery {
 }
 
 impl StoredAttempt {
-    pub fn shown(self) -> Attempt {
+    pub fn shown(self, app: &OpenApp, delivery: DeliveryId) -> Attempt {
+        let (mut error, advice) = (self.error.clone(), None);
+        let (headers, body) = match self.answer.map(|stored| unpack_answer(stored, delivery)) {
+            None => (self.response_headers, self.response_body),
+            Some(answer) => answer.inspect_err(|damage| error = Some(damage.to_string())).ok().unzip(),
+        };
         Attempt {
             attempt_number: self.number,
             timestamp: self.started_at,
             http_status_code: self.http_status,
             response_time_ms: self.response_time_ms,
-            error: self.error,
-            response_body: self.response_body,
-            response_headers: self.response_headers.as_deref().map(by_name),
+            error,
+            response_body: body,
+            response_headers: headers.as_deref().map(by_name),
+            url: self.url.map(|url| app.caller.shown_url(&url).to_owned()),
+            trigger: self.manual.map(|manual| if manual { AttemptTrigger::Manual } else { AttemptTrigger::Scheduled }),
+            advice,
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The event in an AMQP message.
 
-use hookhaul_shared::broker::amqp::{Delivery, Property};
+use hookhaul_shared::broker::amqp::{Delivery, Property, Table};
 use hookhaul_shared::broker::rejection;
 use hookhaul_shared::error::{Code, Error, Result};
-use hookhaul_shared::input::parse_json;
+use hookhaul_shared::input::{Moment, parse_json};
+use hookhaul_shared::model::{EventOptions, Time};
 use hookhaul_shared::settings::Settings;
 
 use crate::intake::Address;
@@ -31,8 +32,48 @@ pub fn read<'a>(settings: &Settings, message: &'a Delivery) -> Result<(Address<'
     }
     let id = properties.get(Property::MessageId).filter(|id| !id.is_empty());
     let key = id.map(|id| text("message_id", id).map(str::to_owned)).transpose()?;
-    let offer = Offer::new(settings, name.to_owned(), body, parse_json("body", body)?, key)?;
+    let offer =
+        Offer::new(settings, name.to_owned(), body, parse_json("body", body)?, key, options(&properties.headers())?)?;
     Ok((Address { slug, only_app: rejection::app_of(properties), source: Source::Amqp }, offer))
+}
+
+fn options(headers: &Table) -> Result<EventOptions> {
+    const ORDERING_KEY: &str = "x-hookhaul-ordering-key";
+    let ordering_key = headers.get(ORDERING_KEY).map(|key| {
+        let number = || key.long().map(|number| number.to_string());
+        key.text()
+            .map(str::to_owned)
+            .or_else(number)
+            .ok_or_else(|| Error::invalid(ORDERING_KEY, "must be text or a whole number"))
+    });
+    Ok(EventOptions {
+        channels: list(headers, "x-hookhaul-channels")?,
+        tags: list(headers, "x-hookhaul-tags")?,
+        ordering_key: ordering_key.transpose()?,
+        deliver_at: time(headers, "x-hookhaul-deliver-at")?,
+    })
+}
+
+fn list(headers: &Table, name: &str) -> Result<Vec<String>> {
+    let Some(value) = headers.get(name) else { return Ok(Vec::new()) };
+    let items: Option<Vec<&str>> = match value.text() {
+        Some(text) => Some(text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()),
+        None => value.is_list().then(|| value.items().map(|item| item.text()).collect()).flatten(),
+    };
+    let items = items.ok_or_else(|| Error::invalid(name, "must be a list of texts, or text with commas"))?;
+    Ok(items.into_iter().map(str::to_owned).collect())
+}
+
+fn time(headers: &Table, name: &str) -> Result<Option<Time>> {
+    let Some(value) = headers.get(name) else { return Ok(None) };
+    let time = match value.text() {
+        Some(text) => text.parse::<Moment>().map(|moment| moment.0),
+        None => value
+            .long()
+            .and_then(|seconds| Time::from_timestamp(seconds, 0))
+            .ok_or("must be a date as text, a timestamp, or Unix seconds"),
+    };
+    time.map(Some).map_err(|problem| Error::invalid(name, problem))
 }
 
 fn text<'a>(field: &str, bytes: &'a [u8]) -> Result<&'a str> {

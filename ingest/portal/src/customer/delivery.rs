@@ -13,7 +13,7 @@ use crate::view::words::{Done, milliseconds};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
 use hookhaul_control::access::Manage;
-use hookhaul_control::deliveries::{self, Attempt, DeliveryDetails};
+use hookhaul_control::deliveries::{self, Attempt, AttemptTrigger, DeliveryDetails};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::Paging;
 use hookhaul_shared::error::Result;
@@ -83,7 +83,11 @@ fn attempt_item(attempt: &Attempt, is_latest: bool) -> Markup {
     html! {
         li.(tone.class()) {
             strong { (answer(attempt.http_status_code, attempt.error.as_deref())) }
-            p.hint { "Attempt " (attempt.attempt_number) " · " (time(attempt.timestamp)) " UTC · " (milliseconds(attempt.response_time_ms.into())) }
+            p.hint { "Attempt " (attempt.attempt_number) " · " (time(attempt.timestamp)) " UTC · " (milliseconds(attempt.response_time_ms.into()))
+                @if attempt.trigger == Some(AttemptTrigger::Manual) { " · Asked for by hand" }
+            }
+            @if let Some(url) = &attempt.url { p.hint { "To " span.url { (url) } } }
+            @if let Some(advice) = attempt.advice.as_ref().filter(|_| is_latest) { p { (advice) } }
             @if !response.trim().is_empty() { details open[is_latest] { summary { "Response" } (code(response.trim())) } }
         }
     }

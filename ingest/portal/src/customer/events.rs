@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::deliveries::no_match;
 use super::status::{delivery_state, endpoint_link, explained, skipped};
+use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::form::Form;
 use crate::view::json::json;
@@ -52,6 +53,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
         form.filters action=(visit.frame.path) {
             (form.text_like("payload_contains", "Search", "", "An id, or text in the payload"))
             (form.text("event_name", "Event", ""))
+            (form.text("tag", "Tag", ""))
             (form.text("idempotency_key", "Idempotency key", ""))
             (form.time("since", "From (UTC)", ""))
             (form.time("until", "To (UTC)", ""))
@@ -100,13 +102,22 @@ async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
             }
         }
     };
-    let key = event.idempotency_key.as_ref().map(|key| ("Idempotency key", html! { code { (key) } }));
+    let code = |text: &String| html! { code { (text) } };
+    let tag = |tag| html! { a href=(visit.to(format!("/events?{}", Fields::default().with("tag", Some(tag)).query()))) { (code(tag)) } " " };
+    let optional = [
+        event.deliver_at.map(|at| ("Scheduled for", html! { (time(at)) " UTC" })),
+        event.idempotency_key.as_ref().map(|key| ("Idempotency key", code(key))),
+        event.ordering_key.as_ref().map(|key| ("Ordering key", code(key))),
+        (!event.channels.is_empty())
+            .then(|| ("Channels", html! { @for channel in &event.channels { (code(channel)) " " } })),
+        (!event.tags.is_empty()).then(|| ("Tags", html! { @for one in &event.tags { (tag(one)) } })),
+    ];
     let details = [("Id", html! { code { (id) } }), ("Accepted", html! { (time(event.timestamp)) " UTC" })];
     let body = html! {
         (heading(&event.event_name, "An event, and what became of it at each endpoint.", erase))
         .halves {
             div { (card("Endpoints", outcomes)) }
-            div { (card("Details", facts(details.into_iter().chain(key)))) (payload_card(payload.as_deref())) }
+            div { (card("Details", facts(details.into_iter().chain(optional.into_iter().flatten())))) (payload_card(payload.as_deref())) }
         }
     };
     Ok(visit.page("Event", body))

@@ -39,6 +39,7 @@ pub fn endpoint_badges(endpoint: &Endpoint) -> Markup {
 
 pub fn delivery_state(delivery: &Delivery) -> (Tone, &'static str) {
     match delivery.status {
+        Status::Pending if delivery.hold_reason == Some(HoldReason::Scheduled) => (Tone::Busy, "Scheduled"),
         Status::Pending if delivery.hold_reason.is_some() => (Tone::Warning, "Held"),
         Status::Pending if delivery.attempt_number > 0 => (Tone::Warning, "Retrying"),
         Status::Pending => (Tone::Busy, "Waiting"),
@@ -73,6 +74,7 @@ pub fn explained(delivery: &Delivery) -> Markup {
 
 fn held(reason: HoldReason) -> &'static str {
     match reason {
+        HoldReason::Scheduled => "It is held until the time that its publisher set.",
         HoldReason::AppInactive => "It is held until the app is active again.",
         HoldReason::EndpointDisabled => "It is held until its endpoint is enabled again.",
         HoldReason::Ordered => "It waits for its turn, because the endpoint takes deliveries in order.",
@@ -85,6 +87,6 @@ pub fn skipped(reason: SkipReason) -> &'static str {
     match reason {
         SkipReason::Filtered => "Its filter did not match the payload.",
         SkipReason::EndpointDisabled => "It was disabled. Recover it to send this event.",
-        SkipReason::NotSubscribed => "It was not subscribed to this event.",
+        SkipReason::NotSubscribed => "It was not subscribed to this event, or to any of its channels.",
     }
 }

@@ -48,9 +48,18 @@ impl<'a> Value<'a> {
         str::from_utf8(self.bytes).ok().filter(|_| matches!(self.kind, b'S' | b'x'))
     }
 
-    /// A 64-bit integer, or a timestamp's seconds.
+    /// An integer of any width, or a timestamp's seconds.
     pub fn long(self) -> Option<i64> {
-        self.bytes.try_into().ok().map(i64::from_be_bytes).filter(|_| matches!(self.kind, b'l' | b'L' | b'T'))
+        let is_negative = match self.kind {
+            b'B' | b'u' | b'i' => false,
+            b'b' | b's' | b'U' | b'I' | b'l' | b'L' | b'T' => *self.bytes.first()? >= 0x80,
+            _ => return None,
+        };
+        Some(self.bytes.iter().fold(-i64::from(is_negative), |number, byte| number << 8 | i64::from(*byte)))
+    }
+
+    pub fn is_list(self) -> bool {
+        self.kind == b'A'
     }
 
     /// The items of an array.

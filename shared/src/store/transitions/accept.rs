@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use crate::model::{AppId, EndpointId, EndpointNumber, EventId, Time};
-use crate::store::{Connection, Result, Statement, Tally, WHOLE_APP, column};
+use crate::model::{AppId, EndpointId, EndpointNumber, EventId, EventOptions, Time};
+use crate::store::packing::pack_payload;
+use crate::store::{Connection, Result, Statement, Tally, WHOLE_APP, column, format};
 use crate::{row, sql};
 
 #[derive(Debug, Clone, Copy)]
@@ -31,6 +32,7 @@ pub struct NewEvent {
     pub name: String,
     pub payload: Bytes,
     pub idempotency_key: Option<String>,
+    pub options: EventOptions,
     pub dedupe: Option<Dedupe>,
     pub routed: Vec<Route>,
     pub filtered: Vec<Route>,
@@ -43,6 +45,11 @@ impl Route {
         let numbers = routes.iter().map(|route| route.number.to_string());
         (!routes.is_empty()).then(|| format!("{{{}}}", numbers.collect::<Vec<_>>().join(",")))
     }
+}
+
+fn array_text(items: &[String]) -> Option<String> {
+    let quoted = items.iter().map(|item| format!("\"{}\"", item.replace('\\', "\\\\").replace('"', "\\\"")));
+    (!items.is_empty()).then(|| format!("{{{}}}", quoted.collect::<Vec<_>>().join(",")))
 }
 
 pub enum Acceptance {
@@ -65,14 +72,19 @@ const ACCEPT: Statement<Accepted> = sql!(Accepted => "
         SELECT app_id FROM unnest($1::uuid[], $2::bigint[]) AS seen (app_id, version)
         WHERE version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app_id)),
     new_events AS (
-        INSERT INTO events (app_id, id, name, idempotency_key, routed, filtered, missed, payload)
-        SELECT app_id, id, name, key, routed::integer[], filtered::integer[], missed::integer[], payload
-        FROM unnest($3::uuid[], $4::uuid[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::bytea[])
-            AS event (app_id, id, name, key, routed, filtered, missed, payload)
+        INSERT INTO events (app_id, id, name, idempotency_key, routed, filtered, missed, payload, unpacked_bytes,
+                            channels, tags, ordering_key, deliver_at)
+        SELECT app_id, id, name, key, routed::integer[], filtered::integer[], missed::integer[], payload, nullif(bytes, length(payload)),
+               channels::text[], tags::text[], ordering_key, deliver_at
+        FROM unnest($3::uuid[], $4::uuid[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::bytea[], $18::integer[],
+                    $19::text[], $20::text[], $21::text[], $22::timestamptz[])
+            AS event (app_id, id, name, key, routed, filtered, missed, payload, bytes, channels, tags, ordering_key, deliver_at)
         WHERE NOT EXISTS (SELECT FROM stale)),
     new_work AS (
-        INSERT INTO work (id, app_id, endpoint_id, event_id, payload_bytes, event_name)
-        SELECT * FROM unnest($11::uuid[], $12::uuid[], $13::uuid[], $14::uuid[], $15::integer[], $16::text[])
+        INSERT INTO work (id, app_id, endpoint_id, event_id, payload_bytes, event_name, due_at)
+        SELECT id, app_id, endpoint_id, event_id, bytes, name, greatest(deliver_at, now())
+        FROM unnest($11::uuid[], $12::uuid[], $13::uuid[], $14::uuid[], $15::integer[], $16::text[], $23::timestamptz[])
+            AS delivery (id, app_id, endpoint_id, event_id, bytes, name, deliver_at)
         WHERE NOT EXISTS (SELECT FROM stale)),
     tallied AS (
         INSERT INTO tallies (changes) SELECT $17 WHERE NOT EXISTS (SELECT FROM stale))
@@ -100,6 +112,8 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
         }
     }
     let (apps, versions): (Vec<AppId>, Vec<i64>) = oldest_seen.into_iter().unzip();
+    let packs = format::seen_finished();
+    let payloads = column(events, |event| if packs { pack_payload(&event.payload) } else { event.payload[..].into() });
 
     let Accepted { due_at, stale } = connection
         .query_one(
@@ -114,7 +128,7 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
                 &column(events, |event| Route::numbers(&event.routed)),
                 &column(events, |event| Route::numbers(&event.filtered)),
                 &column(events, |event| Route::numbers(&event.missed)),
-                &column(events, |event| &event.payload[..]),
+                &column(&payloads, |payload| &payload[..]),
                 &column(&deliveries, |(event, route)| event.id.delivery_to(route.number)),
                 &column(&deliveries, |(event, _)| event.app),
                 &column(&deliveries, |(_, route)| route.endpoint),
@@ -122,6 +136,12 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
                 &column(&deliveries, |(event, _)| event.payload.len() as i32),
                 &column(&deliveries, |(event, _)| &event.name),
                 &tally.changes(),
+                &column(events, |event| event.payload.len() as i32),
+                &column(events, |event| array_text(&event.options.channels)),
+                &column(events, |event| array_text(&event.options.tags)),
+                &column(events, |event| &event.options.ordering_key),
+                &column(events, |event| event.options.deliver_at),
+                &column(&deliveries, |(event, _)| event.options.deliver_at),
             ],
         )
         .await?;

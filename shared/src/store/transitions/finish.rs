@@ -3,6 +3,7 @@
 use futures_util::try_join;
 use serde_json::json;
 
+use super::attempts::Made;
 use super::delivery::Delivery;
 use crate::model::{Ending, Status};
 use crate::sql;
@@ -11,14 +12,22 @@ use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column, out
 const FINISH: Statement<NoColumns> = sql!(
     "
     WITH tallied AS (INSERT INTO tallies (changes) VALUES ($8))
-    INSERT INTO finished (id, app_id, endpoint_id, event_name, attempt_number, status, reason)
-    SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::text[], $7::text[])"
+    INSERT INTO finished (id, app_id, endpoint_id, event_name, attempt_number, status, reason,
+                          started_at, response_time_ms, http_status, url, answer)
+    SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::text[], $7::text[],
+                         $9::timestamptz[], $10::integer[], $11::integer[], $12::text[], $13::bytea[])"
 );
 
-/// The deliveries have been taken out of `work` in this transaction. `tally` is saved with them.
-pub(super) async fn finish(
+pub(super) async fn finish(transaction: &Transaction, endings: &[(&Delivery, &Ending)], tally: Tally) -> Result<()> {
+    finish_with(transaction, endings, &[], tally).await
+}
+
+/// The deliveries have been taken out of `work` in this transaction. `tally` is saved with them, and so is
+/// the attempt at the same place in `folded`, which may be shorter.
+pub(super) async fn finish_with(
     transaction: &Transaction,
     endings: &[(&Delivery, &Ending)],
+    folded: &[Made<'_>],
     mut tally: Tally,
 ) -> Result<()> {
     let (mut failing, mut expired) = (Vec::new(), Vec::new());
@@ -52,6 +61,11 @@ pub(super) async fn finish(
                     &column(endings, |(_, ending)| ending.status()),
                     &column(endings, |(_, ending)| ending.reason()),
                     &tally.changes(),
+                    &column(folded, |made| made.attempt.started_at),
+                    &column(folded, |made| made.attempt.response_time_ms),
+                    &column(folded, |made| made.attempt.http_status),
+                    &column(folded, |made| &made.attempt.url),
+                    &column(folded, Made::answer),
                 ],
             )
             .await

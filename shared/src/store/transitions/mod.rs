@@ -14,6 +14,7 @@
 
 mod abandon;
 mod accept;
+mod attempts;
 mod claim;
 mod delivery;
 mod finish;
@@ -24,6 +25,7 @@ mod settle;
 
 pub use abandon::{abandon_endpoint_work, abandon_event_work};
 pub use accept::{Acceptance, Dedupe, NewEvent, Route, accept};
+pub use attempts::erase_answers;
 pub use claim::{Ask, Claim, Claimed, claim};
 pub use delivery::Delivery;
 pub use lease::{LEASE, Lease, release, renew};

@@ -9,6 +9,8 @@ use crate::store::{Connection, NoColumns, Result, Statement};
 pub struct Removal<'a> {
     pub app: AppId,
     pub after: DeliveryId,
+    /// The last id to look at.
+    pub last: DeliveryId,
     /// An old delivery that was retried a moment ago is not old.
     pub finished_before: Time,
     pub statuses: &'a [Status],
@@ -18,14 +20,10 @@ const REMOVABLE: &str =
     "FROM finished WHERE app_id = $1 AND id > $2 AND id <= $3 AND finished_at < $4 AND status = ANY($5)";
 
 impl Removal<'_> {
-    fn last(&self) -> DeliveryId {
-        DeliveryId::last_at(self.finished_before)
-    }
-
     pub async fn count(&self, connection: &Connection) -> Result<i64> {
-        let Self { app, after, finished_before, statuses } = self;
+        let Self { app, after, last, finished_before, statuses } = self;
         let count = sql!(i64 => "SELECT count(*) ", REMOVABLE);
-        connection.query_one(count, &[app, after, &self.last(), finished_before, statuses]).await
+        connection.query_one(count, &[app, after, last, finished_before, statuses]).await
     }
 }
 
@@ -37,8 +35,8 @@ pub async fn remove_finished(connection: &Connection, removal: &mut Removal<'_>)
          deliveries AS (DELETE FROM finished WHERE app_id = $1 AND id = ANY(ARRAY(SELECT id FROM page)) RETURNING id),
          attempts AS (DELETE FROM attempts WHERE delivery_id = ANY(ARRAY(SELECT id FROM deliveries)))
          SELECT ARRAY(SELECT id FROM deliveries ORDER BY id)");
-    let Removal { app, after, finished_before, statuses } = &*removal;
-    let removed = connection.query_one(REMOVE, &[app, after, &removal.last(), finished_before, statuses]).await?;
+    let Removal { app, after, last, finished_before, statuses } = &*removal;
+    let removed = connection.query_one(REMOVE, &[app, after, last, finished_before, statuses]).await?;
     removal.after = removed.last().copied().unwrap_or(removal.after);
     Ok(removed)
 }

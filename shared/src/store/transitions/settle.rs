@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use futures_util::try_join;
 
+use super::attempts::{self, Made};
 use super::delivery::Delivery;
-use super::finish::finish;
+use super::finish::finish_with;
 use super::lease::{HELD, Lease};
 use crate::model::{Attempt, DeliveryId, Ending, Time};
-use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column};
+use crate::settings::KeepAnswers;
+use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column, format};
 use crate::{row, sql};
 
 #[derive(Debug, Clone)]
@@ -45,47 +47,31 @@ pub async fn take_leased(transaction: &Transaction, leases: &[Lease]) -> Result<
     Ok((std::iter::zip(ids, tokens).map(|(delivery, token)| Lease { delivery, token }).collect(), now))
 }
 
-pub async fn settle(transaction: &Transaction, settlements: &[&Settlement]) -> Result<()> {
-    let mut tally = Tally::default();
-    let (mut attempts, mut retries, mut endings) = (Vec::new(), Vec::new(), Vec::new());
+pub async fn settle(transaction: &Transaction, settlements: &[&Settlement], keep: KeepAnswers) -> Result<()> {
+    let (mut tally, is_finished) = (Tally::default(), format::seen_finished());
+    let (mut folded, mut separate, mut retries, mut endings) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for Settlement { delivery, attempt, next } in settlements.iter().copied() {
         if let Some(attempt) = attempt {
             tally.of(delivery.app_id, delivery.endpoint_id, delivery.id.event()).count_attempt(attempt);
-            attempts.push((delivery, attempt));
+            let made = Made::new(delivery, attempt, keep);
+            if is_finished && made.is_first_time_success() {
+                folded.push(made);
+                continue;
+            }
+            separate.push(made);
         }
         match next {
             Next::RetryIn(wait) => retries.push((delivery, *wait)),
             Next::End(ending) => endings.push((delivery, ending)),
         }
     }
+    endings.splice(..0, folded.iter().map(|made| (made.delivery, &Ending::Delivered)));
     let written = try_join!(
-        insert_attempts(transaction, &attempts),
+        attempts::insert(transaction, &separate, is_finished),
         reschedule(transaction, &retries),
-        finish(transaction, &endings, tally)
+        finish_with(transaction, &endings, &folded, tally)
     );
     written.map(drop)
-}
-
-async fn insert_attempts(transaction: &Transaction, attempts: &[(&Delivery, &Attempt)]) -> Result<()> {
-    const INSERT: Statement<NoColumns> = sql!("
-        INSERT INTO attempts (delivery_id, number, started_at, response_time_ms, http_status, error, response_headers, response_body)
-        SELECT * FROM unnest($1::uuid[], $2::integer[], $3::timestamptz[], $4::integer[], $5::integer[], $6::text[], $7::text[], $8::text[])");
-    transaction
-        .execute(
-            INSERT,
-            &[
-                &column(attempts, |(delivery, _)| delivery.id),
-                &column(attempts, |(delivery, _)| delivery.attempt_number),
-                &column(attempts, |(_, attempt)| attempt.started_at),
-                &column(attempts, |(_, attempt)| attempt.response_time_ms),
-                &column(attempts, |(_, attempt)| attempt.http_status),
-                &column(attempts, |(_, attempt)| &attempt.error),
-                &column(attempts, |(_, attempt)| &attempt.response_headers),
-                &column(attempts, |(_, attempt)| &attempt.response_body),
-            ],
-        )
-        .await
-        .map(drop)
 }
 
 async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration)]) -> Result<()> {
