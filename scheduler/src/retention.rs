@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::{AppId, Ending, EndpointId, EventId, ProbeId, Span, Status, Time};
+use hookhaul_shared::model::{AppId, AuditId, Ending, EndpointId, EventId, ProbeId, Span, Status, Time};
 use hookhaul_shared::sql;
 use hookhaul_shared::store::transitions::{self, Removal};
 use hookhaul_shared::store::{self, Database, Statement, partitions};
@@ -16,6 +16,7 @@ use crate::partitions::{left_to_deletes, width};
 use crate::sweep::ENDPOINTS_WITH_WORK;
 
 const KEYS_KEPT_AT_LEAST: Duration = Duration::from_hours(24);
+const AUDIT_KEPT_FOR: Duration = Duration::from_hours(24 * 400);
 const PAGE: i64 = 1000;
 /// After this long a run stops to show a sign of life, and starts again.
 const LONGEST_RUN: Duration = Duration::from_secs(30);
@@ -131,11 +132,12 @@ impl Run<'_> {
         // A rollup goes once all of the longest span has passed, so that the spans always agree.
         let rollups_before = Span::Day.floor(self.cutoff);
         let cutoff = self.cutoff;
-        let old: [(_, store::Parameters); 8] = [
+        let old: [(_, store::Parameters); 9] = [
             (page_of!("idempotency_keys", "event_id < $1"), &[&keys_before]),
             (page_of!("probes", "id < $1"), &[&probes_before]),
             (page_of!("sessions", "expires_at < $1"), &[&now]),
             (page_of!("requests", "expires_at < $1"), &[&now]),
+            (page_of!("audit_entries", "id < $1"), &[&AuditId::first_at(now - AUDIT_KEPT_FOR)]),
             (page_of!("replays", "completed_at < $1"), &[&cutoff]),
             (page_of!("broadcasts", "completed_at < $1"), &[&cutoff]),
             (page_of!("rollups", "starts_at < $1 AND counts IS NOT NULL"), &[&rollups_before]),

@@ -135,7 +135,7 @@ DECLARE history record; old partitions; kept uuid[]; has_rows boolean;
 BEGIN
     SELECT * INTO old FROM partitions WHERE number = which AND state = 'ready' FOR UPDATE SKIP LOCKED;
     IF NOT FOUND OR stragglers(old, greatest(cutoff, old.ends_at)) IS NULL THEN RETURN false; END IF;
-    LOCK attempts, finished, events;
+    LOCK ONLY attempts, ONLY finished, ONLY events;
     kept := stragglers(old, greatest(cutoff, old.ends_at));
     EXECUTE format('SELECT EXISTS (SELECT FROM events_%s)', which) INTO has_rows;
     IF kept IS NULL OR has_rows AND old.ends_at > cutoff THEN RETURN false; END IF;
@@ -166,7 +166,7 @@ BEGIN
         RETURN false;
     END IF;
     PERFORM make_history_tables('renewed', 'infinity');
-    LOCK attempts, finished, events;
+    LOCK ONLY attempts, ONLY finished, ONLY events;
     -- In the order of a key, so that it is the index that is read and not all the empty pages.
     INSERT INTO attempts_renewed SELECT * FROM attempts_rest ORDER BY delivery_id, number;
     INSERT INTO finished_renewed SELECT * FROM finished_rest ORDER BY app_id, id;

@@ -118,7 +118,9 @@ impl Batches {
             Some(event_name) => {
                 serde_json::from_str(text).map(|payload| Event { event_name, payload, idempotency_key: None })
             }
-            None if !text.trim_start().starts_with('{') => return Err(anyhow!("must be one JSON object")),
+            None if !text.trim_start().starts_with('{') => {
+                return Err(anyhow!("must be one JSON object; give one a line, as `jq -c '.[]'` makes of an array"));
+            }
             None => serde_json::from_str(text),
         };
         event.map(Some).map_err(|error| {

@@ -83,12 +83,20 @@ pub fn web_url(text: &str) -> Parsed<Url> {
     url.ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
 }
 
+/// A bare `#` in a password ends the URL there, which can leave one that parses.
+fn with_password_encoded(text: &str) -> Parsed<()> {
+    let (before_host, _) = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')).unwrap_or_default();
+    require((), !before_host.contains(['#', '/', '?']), "percent-encode the password: # is %23, / is %2F, ? is %3F")
+}
+
 pub fn proxy_url(text: &str) -> Parsed<Url> {
+    with_password_encoded(text)?;
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "http");
     url.ok_or_else(|| "expected a URL that starts with http://".to_owned())
 }
 
 pub fn smtp_url(text: &str) -> Parsed<SecretString> {
+    with_password_encoded(text)?;
     let valid = AsyncSmtpTransport::<Tokio1Executor>::from_url(text).is_ok();
     require(text.into(), valid, "expected a URL such as smtps://user:password@host or smtp://host:587?tls=required")
 }

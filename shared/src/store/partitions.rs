@@ -13,6 +13,7 @@ use crate::{keywords, row, sql};
 
 /// Whatever comes next queues behind a statement that waits for a lock, or that holds one.
 const BRIEFLY: &str = "SET LOCAL lock_timeout = '25ms'; SET LOCAL statement_timeout = '2s'; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+const PATIENTLY: &str = "SET LOCAL lock_timeout = '3s'";
 const AT_LENGTH: &str = "SET LOCAL statement_timeout = 0";
 
 keywords! {
@@ -47,14 +48,14 @@ pub async fn lift_fences(database: &Database, error: &StoreError) -> bool {
 
 pub struct Upkeep(Client);
 
-/// Each step says whether it was done. One that was not met a lock, and is to be tried again.
+/// Each step says whether it was done. One that was not met a lock or another scheduler, and is to be tried again.
 impl Upkeep {
     pub async fn connect(address: &DatabaseAddress) -> Result<Self> {
         connect(address).await.map(Self)
     }
 
     pub async fn plan(&self, starts_at: Time, ends_at: Time) -> Result<bool> {
-        self.step(BRIEFLY, &format!("SELECT plan_partition('{starts_at}', '{ends_at}')")).await
+        self.briefly(&[], &format!("SELECT plan_partition('{starts_at}', '{ends_at}')")).await
     }
 
     /// Carries out the plan, whoever made it.
@@ -62,33 +63,42 @@ impl Upkeep {
         for table in ["events", "finished", "attempts"] {
             match self.step(AT_LENGTH, &format!("ALTER TABLE {table}_rest VALIDATE CONSTRAINT fence")).await {
                 Err(StoreError::Refused { state: SqlState::CHECK_VIOLATION, .. }) => {
-                    return self.step(BRIEFLY, "SELECT lift_fences('skipped')").await;
+                    return self.briefly(&[], "SELECT lift_fences('skipped')").await;
                 }
                 // A writer has lifted it, or another scheduler was quicker.
                 Err(StoreError::Refused { state: SqlState::UNDEFINED_OBJECT, .. }) => return Ok(false),
                 validated => drop(validated?),
             }
         }
-        self.step(BRIEFLY, "SELECT attach_partition()").await
+        self.briefly(&[], "SELECT attach_partition()").await
     }
 
     pub async fn drop(&self, Partition { number, state, .. }: Partition, cutoff: Time) -> Result<bool> {
-        let drop = match state {
-            State::Skipped => format!("DELETE FROM partitions WHERE number = {number}"),
-            State::Planned | State::Ready => format!("SELECT drop_partition({number}, '{cutoff}')"),
-        };
-        self.step(BRIEFLY, &drop).await
+        match state {
+            State::Skipped => self.step(BRIEFLY, &format!("DELETE FROM partitions WHERE number = {number}")).await,
+            _ => self.briefly(&[number], &format!("SELECT drop_partition({number}, '{cutoff}')")).await,
+        }
     }
 
     pub async fn renew_rest(&self) -> Result<bool> {
-        self.step(BRIEFLY, "SELECT renew_rest()").await
+        self.briefly(&[], "SELECT renew_rest()").await
+    }
+
+    /// Autovacuum gives way only to one who has waited a second. So the tables are first taken from it, with a lock
+    /// that holds up no reader or writer.
+    async fn briefly(&self, partitions: &[i32], sql: &str) -> Result<bool> {
+        let suffixes = ["rest".to_owned()].into_iter().chain(partitions.iter().map(i32::to_string));
+        let tables: Vec<String> = suffixes.map(|it| format!("attempts_{it}, finished_{it}, events_{it}")).collect();
+        self.step(&format!("{PATIENTLY}; LOCK {} IN SHARE UPDATE EXCLUSIVE MODE; {BRIEFLY}", tables.join(", ")), sql)
+            .await
     }
 
     async fn step(&self, settings: &str, sql: &str) -> Result<bool> {
         // One message is one transaction.
         match self.0.batch_execute(&format!("{settings}; {sql}")).await.map_err(StoreError::from) {
             Err(StoreError::Refused {
-                state: SqlState::LOCK_NOT_AVAILABLE | SqlState::T_R_DEADLOCK_DETECTED, ..
+                state: SqlState::LOCK_NOT_AVAILABLE | SqlState::T_R_DEADLOCK_DETECTED | SqlState::UNDEFINED_TABLE,
+                ..
             }) => Ok(false),
             done => done.map(|()| true),
         }

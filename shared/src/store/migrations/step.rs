@@ -7,7 +7,19 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
 /// Everything else queues behind a statement that waits for a lock, so it does not wait for long.
-const BEGIN: &str = "BEGIN; SET LOCAL lock_timeout = '25ms'";
+const BRIEFLY: &str = "SET LOCAL lock_timeout = '25ms'";
+/// Autovacuum can hold a large table for hours, and gives way only to one who has waited a second. This waits, for a
+/// lock that holds up no reader or writer.
+const OUST_VACUUM: &str = "
+    SET LOCAL lock_timeout = '3s';
+    DO $$ DECLARE held regclass; BEGIN
+        FOR held IN SELECT relation FROM pg_locks JOIN pg_class ON pg_class.oid = relation
+                    WHERE mode = 'ShareUpdateExclusiveLock' AND relkind = 'r' AND relnamespace = current_schema()::regnamespace
+                      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+                      AND pg_has_role(relowner, 'USAGE') LOOP
+            EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', held);
+        END LOOP;
+    END $$";
 const PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,7 +75,8 @@ impl Step {
     async fn commit(&self, client: &Client, sql: &str) -> Result<u64, Error> {
         let mut tries = 0;
         loop {
-            let error = match client.simple_query(&format!("{BEGIN}; {sql}\n; COMMIT")).await {
+            let first = if tries % 5 == 4 { OUST_VACUUM } else { "" };
+            let error = match client.simple_query(&format!("BEGIN; {first}; {BRIEFLY}; {sql}\n; COMMIT")).await {
                 Ok(messages) => return Ok(messages.iter().map(rows_changed).sum()),
                 Err(error) if lost_a_race(&error) => error,
                 Err(error) => return Err(error),
