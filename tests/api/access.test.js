@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { install, startReceiver } from "../support/index.js";
 import { assertRefusal, refused } from "./refusal.js";
 import { ROUTES } from "./routes.js";
-import { column, FAR_AHEAD, LONG_AGO } from "./scenes.js";
+import { FAR_AHEAD, LONG_AGO } from "./scenes.js";
 
 const SCOPES = ["admin", "publish", "read"];
 
@@ -110,8 +110,8 @@ test("another app's ids in a query or a body reach nothing", async () => {
   assert.deepEqual(await client.list("/deliveries", { event_id: own.event }), []);
   const ofEndpoint = { start_date: LONG_AGO, endpoint_id: own.endpoint };
   await refused(client, "POST /deliveries/replay", ofEndpoint, 404);
-  const sent = await client.post("/trigger", { app_slug: own.app, event_name: "a", payload: {} });
-  assert.ok(column(await client.list("/messages"), "event_id").includes(sent.event_id));
+  const misaddressed = { app_slug: own.app, event_name: "a", payload: {} };
+  await refused(client, "POST /trigger", misaddressed, 400, /app_slug/);
   await client.post("/deliveries/cleanup", { before: FAR_AHEAD });
 
   assert.deepEqual(await stateOf(own), before);

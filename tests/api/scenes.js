@@ -58,10 +58,11 @@ export function assertHas(actual, expected) {
 
 export const column = (rows, field) => rows.map((row) => row[field]);
 
-/** The tables in which some row holds `text`, be it in a text or a binary column. */
+/** The tables in which some row holds `text`, be it in a text or a binary column that is too short to be packed. */
 export async function tablesHolding(hookhaul, text) {
   const tables = await hookhaul.query(
-    "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
+    `SELECT relname AS tablename FROM pg_class
+     WHERE relnamespace = current_schema()::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition`,
   );
   const searches = column(tables, "tablename").map(
     (table) => `SELECT '${table}' AS name FROM ${table} row

@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 
 import { cleanUp } from "../support/cleanup.js";
 import { startReceiver } from "../support/receiver.js";
-import { peakMemory, startRoles, startServers, triggerMany } from "./setup.js";
+import { latencyOf, peakMemory, startRoles, startServers, triggerMany } from "./setup.js";
 
 // 70 s sees the hung requests time out twice, and the first retries come due.
 const DEFAULTS = { hung: 200, slow: 20, backlog: 100_000, seconds: 70, rate: 50, limit: 20 };
@@ -15,29 +15,11 @@ const { hung, slow, backlog, seconds, rate, limit } = {
   ...parseArgs({ options }).values,
 };
 
-/** Triggers on a fixed schedule, whatever the answers do, and times each event from its slot in it. */
-async function measureLatency(api, duration) {
-  const app = await api.createApp();
-  const receiver = await startReceiver();
-  await app.addEndpoint(receiver.url);
-  const start = performance.now();
-  const triggers = [];
-  for (let sent = 0; sent < rate * duration; sent += 1) {
-    const due = start + (sent * 1000) / rate;
-    await sleep(due - performance.now());
-    triggers.push(app.trigger("order.created", { since: Math.min(due, performance.now()) }));
-  }
-  await Promise.all(triggers);
-  const requests = await receiver.received(triggers.length, { timeout: 600_000 });
-  const waits = requests.map(({ at, json }) => at - json.data.since).sort((a, b) => a - b);
-  const percentile = (share) => `${waits[Math.ceil(share * waits.length) - 1].toFixed(1)} ms`;
-  return `p50 ${percentile(0.5)}, p99 ${percentile(0.99)}, worst ${percentile(1)} (${waits.length} events)`;
-}
-
 async function isolation(servers) {
   const { hookhaul, api } = await startRoles(servers);
   console.log(`A healthy endpoint, from trigger to arrival, at ${rate} events a second`);
-  console.log(`  alone: ${await measureLatency(api, 10)}`);
+  const latency = await latencyOf(api);
+  console.log(`  alone: ${await latency(rate, 10)}`);
 
   const app = await api.createApp();
   const [never, late] = [
@@ -48,7 +30,7 @@ async function isolation(servers) {
   for (let made = 0; made < slow; made += 1) await app.addEndpoint(late.url);
   await triggerMany(app, Math.ceil(backlog / (Number(hung) + Number(slow))));
   const neighbours = `${hung} that never answer, ${slow} that take 20 s, and a backlog of ${backlog}`;
-  console.log(`  beside ${neighbours}: ${await measureLatency(api, seconds)}`);
+  console.log(`  beside ${neighbours}: ${await latency(rate, seconds)}`);
   console.log(`  requests to those: ${never.requests.length} and ${late.requests.length}`);
   console.log(`  ${peakMemory(hookhaul)}`);
   await Promise.all(hookhaul.roles.map((role) => role.kill()));

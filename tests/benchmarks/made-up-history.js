@@ -1,5 +1,5 @@
 // Writes weeks of history straight into the tables, which is far quicker than living through it.
-// Each event has one delivery: 90% delivered, 6% failed, 3% expired and 1% awaiting a retry.
+// Each event has one delivery: 90% delivered, 6% failed, 4% expired, and 1 in 2,000 awaiting a retry.
 
 export const DAYS = 28;
 export const ENDPOINTS = 10;
@@ -11,11 +11,11 @@ const FILL = `
          delivery_id(event_id, number) AS id,
          'kind.' || (number * 2 - 2 + n / ${ENDPOINTS} % 2) AS name,
          CASE WHEN luck < 90 THEN 'delivered' WHEN luck < 96 THEN 'failed'
-              WHEN luck < 99 THEN 'expired' ELSE 'pending' END AS status,
+              WHEN luck < 99 OR n % 20 > 0 THEN 'expired' ELSE 'pending' END AS status,
          CASE WHEN luck < 90 THEN 200 WHEN luck < 96 THEN 400 ELSE 503 END AS answer,
          (20 + 2000 * random() ^ 8)::integer / 8 * 8 AS response_ms
   FROM generate_series(1, :count) n,
-       LATERAL (SELECT now() - interval '${DAYS} days' * (1 - (n - 1.0) / :count) AS accepted,
+       LATERAL (SELECT now() - interval '121 minutes' - interval '${DAYS} days' * (1 - (n - 1.0) / :count) AS accepted,
                        abs(hashint4(n) % 100) AS luck) chance,
        LATERAL (SELECT (lpad(to_hex((extract(epoch FROM accepted) * 1000)::bigint), 12, '0')
                         || lpad(to_hex(n), 14, '0') || '000000')::uuid AS event_id) minted,
@@ -61,7 +61,21 @@ const FILL = `
   ) tally (endpoint, counts)
   GROUP BY n / 200 ORDER BY n / 200`;
 
-/** The installation must have no endpoints but the first `ENDPOINTS` of one app. */
-export function makeUpHistory(hookhaul, count) {
+async function partition(hookhaul, count) {
+  const [{ partitions }] = await hookhaul.query("SELECT to_regclass('partitions') AS partitions");
+  const end = Date.now();
+  const bound = (place) => new Date(end - (DAYS + 0.01) * 86_400_000 * (1 - place / count) - 7_200_000);
+  for (let place = 0; partitions && place < count; place++) {
+    await hookhaul.query("SELECT plan_partition($1, $2)", [bound(place), bound(place + 1)]);
+    for (const table of ["events", "finished", "attempts"]) {
+      await hookhaul.query(`ALTER TABLE ${table}_rest VALIDATE CONSTRAINT fence`);
+    }
+    await hookhaul.query("SELECT attach_partition()");
+  }
+}
+
+/** The installation must have no endpoints but the first `ENDPOINTS` of one app, and no scheduler. */
+export async function makeUpHistory(hookhaul, count, partitions = 10) {
+  await partition(hookhaul, partitions);
   return hookhaul.query(FILL.replaceAll(":count", count));
 }

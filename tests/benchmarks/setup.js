@@ -2,10 +2,12 @@
 // default durability, and reads memory from /proc, so it needs Linux.
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { install } from "../support/installation.js";
 import { startPostgres } from "../support/postgres.js";
 import { startRabbitmq } from "../support/rabbitmq.js";
+import { startReceiver } from "../support/receiver.js";
 
 export async function startServers() {
   const [postgres, rabbitmq] = await Promise.all([startPostgres(), startRabbitmq()]);
@@ -31,6 +33,28 @@ export async function triggerMany(app, count, bytes = 1024) {
   for (let left = count; left > 0; left -= perBatch) {
     await app.triggerBatch(Array(Math.min(left, perBatch)).fill(event));
   }
+}
+
+/**
+ * Makes a healthy app, and gives a function that triggers on a fixed schedule, whatever the answers do,
+ * and times each event from its slot in it. A trigger that is refused ends the benchmark.
+ */
+export async function latencyOf(api) {
+  const [app, receiver] = [await api.createApp(), await startReceiver()];
+  await app.addEndpoint(receiver.url);
+  return async (rate, seconds) => {
+    const [start, triggers] = [performance.now(), []];
+    for (let sent = 0; sent < rate * seconds; sent += 1) {
+      const due = start + (sent * 1000) / rate;
+      await sleep(due - performance.now());
+      triggers.push(app.trigger("order.created", { since: Math.min(due, performance.now()) }));
+    }
+    await Promise.all(triggers);
+    await receiver.received(triggers.length, { timeout: 600_000 });
+    const waits = receiver.requests.splice(0).map(({ at, json }) => at - json.data.since).sort((a, b) => a - b);
+    const percentile = (share) => `${waits[Math.ceil(share * waits.length) - 1].toFixed(1)} ms`;
+    return `p50 ${percentile(0.5)}, p99 ${percentile(0.99)}, worst ${percentile(1)} (${waits.length} events)`;
+  };
 }
 
 /** The most memory that a role has had resident since it started. */

@@ -4,6 +4,7 @@
 // binary, which takes turns with it under the same `hookhaul bench`, and is compared with it.
 import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import pg from "pg";
 
@@ -23,14 +24,17 @@ const TEN = "--events 10000 --endpoints 10";
 const authority = await certificateAuthority();
 const { certFile, keyFile } = await authority.issue("127.0.0.1");
 
+/** The scheduler comes late, so that whatever it does to the history falls within the run. */
+const HISTORY = { args: TEN, prepare: addHistory, roles: ["ingest", "dispatcher"], late: "scheduler" };
+
 const SITUATIONS = {
   one: { args: ONE },
   ten: { args: TEN },
   amqp: { args: `${ONE} --via amqp` },
   "ten-times-the-events": { args: "--events 100000 --endpoints 10" },
   "thousand-apps": { args: `${TEN} --apps 1000` },
-  history: { args: TEN, prepare: addHistory },
-  retention: { args: TEN, prepare: addHistory, settings: { RETENTION: "1h" } },
+  history: HISTORY,
+  retention: { ...HISTORY, settings: { RETENTION: "1h" } },
   snapshot: { args: TEN, prepare: holdSnapshot },
   "slow-receivers": { args: "--events 1000 --endpoints 100 --receiver-delay 200ms" },
   https: { args: `${TEN} --tls-cert ${certFile} --tls-key ${keyFile}` },
@@ -55,7 +59,7 @@ async function makeHistory(binary) {
   const app = await ingest.api.createApp();
   for (let made = 0; made < ENDPOINTS; made += 1) await app.addEndpoint("http://127.0.0.1:1");
   await ingest.stop();
-  await makeUpHistory(hookhaul, 1_000_000);
+  await makeUpHistory(hookhaul, 1_000_000, 1);
   // Old history has been counted and vacuumed long ago.
   for (const chore of ["TRUNCATE tallies", "VACUUM ANALYZE"]) await hookhaul.query(chore);
   return hookhaul;
@@ -75,16 +79,20 @@ async function holdSnapshot({ databaseUrl }) {
   await client.query("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
 }
 
-async function runOnce({ args, prepare, settings, roles = ["all"] }, binary) {
+async function runOnce({ args, prepare, settings, roles = ["all"], late }, binary) {
   const hookhaul = await install({ ...common, ...settings }, servers);
   await prepare?.(hookhaul, binary);
   const [{ api }] = await Promise.all(roles.map((role) => hookhaul.start(role, {}, { binary })));
   const command = ["bench", "--json", ...args.split(" ")];
   const access = { URL: api.url, API_KEY: api.key };
-  const { code, stdout, stderr } = await hookhaul.run(command, access, { timeout: 600_000 });
+  const [{ code, stdout, stderr }] = await Promise.all([
+    hookhaul.run(command, access, { timeout: 600_000 }),
+    late && sleep(2000).then(() => hookhaul.start(late, {}, { binary })),
+  ]);
   if (code !== 0) throw new Error(stderr);
 
-  const memory = peakMemory(hookhaul);
+  const left = late && (await hookhaul.query("SELECT count(*) FROM events"))[0].count;
+  const memory = peakMemory(hookhaul) + (late ? `; ${left} events left` : "");
   const mebibytes = hookhaul.roles.reduce((sum, role) => sum + peakMebibytes(role), 0);
   await Promise.all(hookhaul.roles.map((role) => role.kill()));
   await hookhaul.broker.removeTopology(hookhaul.delays);

@@ -82,7 +82,7 @@ test("a long pipe of payloads goes in order", async () => {
 for (const [form, content, message] of [
   ["a cut line", `${LINES[0]}\n\n{"event_name":`, /line 3: is not one whole JSON value/],
   ["a misspelt field", `${LINES[0]}\n{"event":"a"}\n`, /line 2: unknown field `event`/],
-  ["an array", `[${LINES}]\n`, /line 1: must be one JSON object/],
+  ["an array", `[${LINES}]\n`, /line 1: must be one JSON object; give one a line/],
   ["UTF-16", Buffer.from(`\ufeff${LINES[0]}\n`, "utf16le"), /line 1: is not UTF-8/],
 ]) {
   test(`a file with ${form} is refused by line, and nothing is sent`, async () => {

@@ -37,6 +37,15 @@ test("every missing setting is named at once", async () => {
   for (const key of required) assert.match(message, new RegExp(`${key}.*required`));
 });
 
+test("a bare # in a password is refused with the cure", async () => {
+  const schemes = { AMQP_URL: "amqp", PROXY_URL: "http", SMTP_URL: "smtp" };
+  const urls = Object.entries(schemes).map(([key, scheme]) => [key, `${scheme}://a:12#hunter2@127.0.0.1:0`]);
+  const message = await refusal(["all"], { ...Object.fromEntries(urls), SMTP_FROM: "a@example.com" });
+
+  for (const [key] of urls) assert.match(message, new RegExp(`HOOKHAUL_${key}: .*%23`));
+  assert.doesNotMatch(message, /hunter2/);
+});
+
 test("every bad value is named at once, and no secret is repeated", async () => {
   const bad = {
     DATABASE_URL: "mysql://app:hunter2@127.0.0.1:0/app",

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { SMTPServer } from "smtp-server";
 
 import {
+  certificateAuthority,
   eventually,
   freePort,
   install,
@@ -25,7 +26,7 @@ const UNKNOWN = "left@example.com";
 const NO_SUCH_USER = Object.assign(new Error("no such user"), { responseCode: 550 });
 
 /** Gives the list to which each mail is added. It wants the login `postman`, password `p@ss`. */
-async function startMailServer(port) {
+async function startMailServer(port, options) {
   const mails = [];
   const server = new SMTPServer({
     disabledCommands: ["STARTTLS"],
@@ -42,6 +43,7 @@ async function startMailServer(port) {
       mails.push({ from: envelope.mailFrom.address, to, content });
       done();
     },
+    ...options,
   });
   // The sender is killed at the end of the file.
   server.on("error", () => {});
@@ -107,4 +109,27 @@ test("a mail server that hangs, then is down, delays nothing else, and the mail 
   const mails = await startMailServer(port);
   await eventually(() => mails.length > 0, { timeout: 120_000 });
   assert.ok(mails[0].content.includes(failing.receiver.url), mails[0].content);
+});
+
+test("a relay that wants STARTTLS, a password and a real name, and is over quota at first", async () => {
+  const [port, authority] = [await freePort(), await certificateAuthority()];
+  const sessions = [];
+  const mails = await startMailServer(port, {
+    ...(await authority.issue("localhost")),
+    disabledCommands: [],
+    allowInsecureAuth: false,
+    onMailFrom: (_address, { secure, hostNameAppearsAs }, done) => {
+      const isFirst = sessions.push({ secure, hostNameAppearsAs }) === 1;
+      done(isFirst ? Object.assign(new Error("over quota"), { responseCode: 550 }) : null);
+    },
+  });
+  const SMTP_URL = `smtp://postman:p%40ss@localhost:${port}?tls=required`;
+  const hookhaul = await install({ ...mailSettings(port), SMTP_URL });
+  const { api } = await hookhaul.start("all", {}, { env: { SSL_CERT_FILE: authority.certFile } });
+  const app = await api.createApp({ failure_notification_emails: [TO] });
+  await app.addEndpoint((await startReceiver(400)).url);
+  await app.deliver();
+
+  await eventually(() => mails.length > 0, { timeout: 180_000 });
+  assert.deepEqual(sessions, Array(2).fill({ secure: true, hostNameAppearsAs: "example.com" }));
 });

@@ -202,6 +202,6 @@ test("a customer rotates the secret and sets who is told", async () => {
 
   const changed = await app.get("");
   assert.notEqual(changed.signing_secret, app.created.signing_secret);
-  assert.notEqual(changed.application_public_key_pem, app.created.application_public_key_pem);
+  assert.equal((await app.get("/jwks.json")).keys.length, 2);
   assert.deepEqual(changed.failure_notification_emails, ["a@example.com", "b@example.com"]);
 });

@@ -27,7 +27,7 @@ test("an operator describes an event, and creates an app that has it", async () 
   assert.match(await tab.problemOf("Schema"), /not valid JSON/);
   await tab.fill({ Schema: '{"type": "object"}' });
   await tab.press("Save event");
-  await page.getByText("invoice.paid").click();
+  await page.getByText("invoice.paid").first().click();
   await tab.follow("Edit");
   await tab.fill({ Description: "Paid in full" });
   await tab.press("Save event");
