@@ -44,8 +44,12 @@ pub fn stop_on_signal() -> CancellationToken {
 
 /// Returns once `stop` is cancelled and the roles have drained, or when one of them fails.
 pub async fn run(settings: Settings, roles: Roles, stop: CancellationToken) -> anyhow::Result<()> {
+    let mut database = Database::new(&settings.database, settings.database_pool_size)?;
+    if let Some(standby) = settings.database_for_reading.as_ref().filter(|_| roles.ingest) {
+        database = database.with_standby(standby)?;
+    }
     let context = Context {
-        database: Database::new(&settings.database, settings.database_pool_size)?,
+        database,
         broker: Broker::new(&settings),
         tickets: Tickets::default(),
         settings: Arc::new(settings),
@@ -123,7 +127,12 @@ async fn prepare_database(context: &Context) -> anyhow::Result<()> {
             format::is_finished(database).await?;
             reseal::check_keys(database, &settings.sealer).await.context("cannot start")
         };
-        match prepared.await {
+        let prepared = tokio::select! {
+            prepared = prepared => prepared,
+            // A migration has no deadline, so it would wait for a frozen primary for good.
+            () = database.until_failover() => continue,
+        };
+        match prepared {
             Err(error) if StoreError::is_outage(&error) => {
                 tracing::warn!(error = format!("{error:#}"), "waiting for PostgreSQL")
             }

@@ -58,7 +58,8 @@ pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
     if context.database.query_opt(ANY_DUE, &[]).await?.is_none() {
         return Ok(Progress::Done);
     }
-    let transaction = context.database.search().await?;
+    let search = context.database.search_on_primary();
+    let transaction = search.primary().await?;
     let Some(task) = transaction.query_opt(NEXT_DUE, &[]).await? else { return Ok(Progress::Done) };
     let (id, app, rate) = (task.id, task.app_id, f64::from(task.rate_per_second));
     let Ok(selection) = serde_json::from_value::<Selection>(task.selection.0) else {
@@ -66,17 +67,17 @@ pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
         transaction
             .execute(sql!("UPDATE replays SET next_page_at = now() + interval '1 minute' WHERE id = $1"), &[&id])
             .await?;
-        transaction.commit().await?;
+        search.commit().await?;
         return Ok(Progress::More);
     };
     let size = ((rate * TICK.as_secs_f64()) as usize).clamp(1, LARGEST_PAGE);
     let after = task.last_delivery_id.unwrap_or(DeliveryId::MIN);
 
     // One more than a page shows whether this is the last.
-    let mut page = selection.page(&transaction, app, after, size + 1).await?;
+    let mut page = selection.page(&search, app, after, size + 1).await?;
     let completed = page.len() <= size;
     page.truncate(size);
-    let requeued = requeue(&transaction, app, &page).await?;
+    let requeued = requeue(transaction, app, &page).await?;
     let (replayed, failed) = (requeued.len() as i64, (page.len() - requeued.len()) as i64);
     let (last, pause) = (page.last().map(|last| last.id), size as f64 / rate);
     let totals = transaction
@@ -86,9 +87,9 @@ pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
         let Totals { total_count: total, replayed_count: replayed, failed_count: failed } = totals;
         let payload =
             json!({ "task_id": id, "total_count": total, "replayed_count": replayed, "failed_count": failed });
-        outbox::raise(&transaction, "replay.completed", &[(app, payload)]).await?;
+        outbox::raise(transaction, "replay.completed", &[(app, payload)]).await?;
     }
-    transaction.commit().await?;
+    search.commit().await?;
     context.tickets.send(requeued);
     Ok(Progress::More)
 }

@@ -12,9 +12,11 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 
 use super::condition;
+use super::connect::Server;
 use super::failure::{Result, StoreError, with_causes};
 use super::pool::{Session, Sessions};
 use super::statement::{FromRow, Statement};
+use crate::sql;
 use crate::turns::Turn;
 
 pub(super) const DEADLINE: Duration = Duration::from_secs(10);
@@ -60,7 +62,7 @@ impl Connection {
     }
 
     pub async fn query_one<R: FromRow>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<R> {
-        self.query_opt(sql, parameters).await?.ok_or_else(|| StoreError::Unreadable("it is not there".to_owned()))
+        self.query_opt(sql, parameters).await?.ok_or_else(StoreError::no_row)
     }
 
     pub async fn execute<R>(&self, sql: Statement<R>, parameters: Parameters<'_>) -> Result<u64> {
@@ -71,6 +73,12 @@ impl Connection {
     /// For what cannot be prepared, such as a statement that names a partition.
     pub async fn script(&self, sql: &str) -> Result<()> {
         self.in_time(self.session().batch_execute(sql)).await
+    }
+
+    /// For answering on the strength of what an earlier commit stored. That may be visible and yet not on the synchronous
+    /// standby, if its wait was cut short. This writes to the log, so its own commit waits for all that went before.
+    pub async fn confirm_earlier_commits(&self) -> Result<()> {
+        self.execute(sql!("SELECT FROM installation FOR KEY SHARE"), &[]).await.map(drop)
     }
 
     pub(super) async fn begin(mut self, opening: &str) -> Result<Transaction> {
@@ -94,7 +102,7 @@ impl Connection {
         match answer.as_ref().err().and_then(tokio_postgres::Error::code) {
             // After a failover this may be a standby, and only a new connection finds the primary.
             Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => self.hung.store(true, Relaxed),
-            Some(&SqlState::DISK_FULL) => condition::note_full_disk(),
+            Some(&SqlState::DISK_FULL) if self.session().server == Server::Primary => condition::note_full_disk(),
             _ => {}
         }
         Ok(answer?)
@@ -105,7 +113,8 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let (Some(session), turns) = (self.session.take(), std::mem::take(&mut self.turns)) else { return };
         if *self.hung.get_mut() {
-            drop(Object::take(session));
+            // Left alone, a commit that waits for a standby would keep its place on the server for good.
+            tokio::spawn(timeout(DEADLINE, Object::take(session).cancel()));
         } else if *self.unanswered.get_mut() > 0 {
             tokio::spawn(async move { (abandon(session).await, turns) });
         } else if self.in_transaction {

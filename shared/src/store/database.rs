@@ -1,6 +1,6 @@
 //! The pool of connections, who may have how many, and whether the server is there.
 
-use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
@@ -9,9 +9,11 @@ use tokio::time::{sleep, timeout};
 
 use super::address::DatabaseAddress;
 use super::condition;
+use super::connect::{Server, look_out_for_promotions};
 use super::connection::{Connection, DEADLINE, Parameters, Transaction};
 use super::failure::{Result, StoreError};
-use super::pool::{Pool, pool};
+use super::pool::{Pool, Sessions};
+use super::standby::Standby;
 use super::statement::{FromRow, Statement};
 use crate::model::{AppId, Time};
 use crate::telemetry::metrics::PROCESS;
@@ -25,6 +27,7 @@ pub struct Database {
     pool: Pool,
     /// One connection apart, for what must never queue behind other queries.
     express: Pool,
+    pub(super) standby: Option<Arc<Standby>>,
     /// The part of the pool that this handle may use, if not all of it.
     share: Option<Turns<Option<AppId>>>,
     searches: Turns<Option<AppId>>,
@@ -33,20 +36,25 @@ pub struct Database {
     up: watch::Sender<bool>,
 }
 
-/// A transaction whose statements are planned for their parameters, so optional filters cost nothing.
-pub struct Search(Transaction);
-
 impl Database {
     /// Connects to nothing yet. `size` is at least 2.
     pub fn new(address: &DatabaseAddress, size: usize) -> anyhow::Result<Self> {
+        let sessions = Sessions::new(address, Server::Primary);
         Ok(Self {
-            pool: pool(address, size - 1)?,
-            express: pool(address, 1)?,
+            pool: sessions.pool(size - 1)?,
+            express: sessions.pool(1)?,
+            standby: None,
             share: None,
             searches: Turns::new(size.div_ceil(4), 1),
             app: None,
             up: watch::Sender::new(false),
         })
+    }
+
+    /// Lets a standby serve searches, on up to half as many connections again.
+    pub fn with_standby(self, address: &DatabaseAddress) -> anyhow::Result<Self> {
+        let standby = Standby::new(address, self.pool.status().max_size.div_ceil(2))?;
+        Ok(Self { standby: Some(Arc::new(standby)), ..self })
     }
 
     /// A handle that leaves more than half of the connections to the way of an event, whatever is asked of it.
@@ -72,9 +80,8 @@ impl Database {
         self.connection().await?.begin("BEGIN").await
     }
 
-    pub async fn search(&self) -> Result<Search> {
-        let connection = self.connection_with(vec![self.turn(&self.searches).await?]).await?;
-        connection.begin("BEGIN; SET LOCAL plan_cache_mode = force_custom_plan").await.map(Search)
+    pub(super) async fn connection_for_search(&self) -> Result<Connection> {
+        self.connection_with(vec![self.turn(&self.searches).await?]).await
     }
 
     async fn connection_with(&self, mut turns: Vec<Turn>) -> Result<Connection> {
@@ -84,7 +91,7 @@ impl Database {
         Ok(Connection::new(self.pool.get().await?, turns))
     }
 
-    async fn turn(&self, turns: &Turns<Option<AppId>>) -> Result<Turn> {
+    pub(super) async fn turn(&self, turns: &Turns<Option<AppId>>) -> Result<Turn> {
         timeout(DEADLINE, turns.take(self.app)).await.map_err(|_| StoreError::TimedOut)
     }
 
@@ -117,6 +124,11 @@ impl Database {
         let _ = self.up.subscribe().wait_for(|up| *up).await;
     }
 
+    /// Returns when another of several hosts has become the primary.
+    pub async fn until_failover(&self) {
+        self.pool.manager().tenure.current().cancelled_owned().await;
+    }
+
     pub fn pool_status(&self) -> deadpool::Status {
         let (mut status, express) = (self.pool.status(), self.express.status());
         status.size += express.size;
@@ -124,8 +136,18 @@ impl Database {
         status
     }
 
-    /// Keeps `is_up` current for as long as the process lives.
+    /// Follows the servers for as long as the process lives.
     pub async fn watch(self) {
+        let Sessions { address, tenure, .. } = self.pool.manager();
+        let standby = async {
+            if let Some(standby) = &self.standby {
+                standby.watch(&self.express).await;
+            }
+        };
+        tokio::join!(self.keep_checking(), look_out_for_promotions(address, tenure), standby);
+    }
+
+    async fn keep_checking(&self) {
         let mut last_problem = None;
         loop {
             let problem = self.check().await.err().map(|error| error.to_string());
@@ -163,19 +185,5 @@ impl Database {
             return Err(StoreError::Unreachable("the server is a standby, or takes no writes".to_owned()));
         }
         Ok(())
-    }
-}
-
-impl Search {
-    pub async fn commit(self) -> Result<()> {
-        self.0.commit().await
-    }
-}
-
-impl Deref for Search {
-    type Target = Transaction;
-
-    fn deref(&self) -> &Transaction {
-        &self.0
     }
 }

@@ -23,6 +23,10 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    pub(super) fn no_row() -> Self {
+        Self::Unreadable("it is not there".to_owned())
+    }
+
     pub fn violates(&self, name: &str) -> bool {
         matches!(self, Self::Refused { constraint: Some(constraint), .. } if constraint == name)
     }

@@ -15,20 +15,25 @@ pub mod outbox;
 pub mod packing;
 pub mod partitions;
 mod pool;
+mod position;
 pub mod reseal;
+mod search;
 pub mod selection;
+mod standby;
 #[doc(hidden)]
 pub mod statement;
 mod tally;
+mod tenure;
 pub mod transitions;
 
 pub use address::DatabaseAddress;
 pub use check::check_statements;
 pub use condition::disk_is_full;
 pub use connection::{Connection, Parameters, Transaction};
-pub use database::{Database, Search};
+pub use database::Database;
 pub use document::Document;
 pub use failure::{Result, StoreError};
+pub use search::Search;
 pub use statement::{FromRow, NoColumns, Statement};
 pub use tally::{Tally, TallyKey, WHOLE_APP};
 pub use tokio_postgres::types::Json;

@@ -8,14 +8,15 @@ use deadpool::managed::{self, Manager, Metrics, PoolError, RecycleError, Recycle
 use parking_lot::Mutex;
 use tokio_postgres::{Client, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::address::DatabaseAddress;
-use super::connect::{CONNECT_DEADLINE, connect_with_task};
+use super::connect::{CONNECT_DEADLINE, Link, Server, connect_to};
 use super::failure::{Result, StoreError};
+use super::tenure::Tenure;
 
 /// `work` goes from empty to millions of rows and back faster than statistics follow, so the planner
 /// is held to indexes, and plans a statement once. The timeouts free the locks of a frozen process.
+/// Only a warning tells that a commit has not reached the synchronous standby.
 const SETUP: &str = "
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;
@@ -23,28 +24,48 @@ const SETUP: &str = "
     SET max_parallel_workers_per_gather = 0;
     SET plan_cache_mode = force_generic_plan;
     SET default_transaction_isolation = 'read committed';
+    SET client_min_messages = warning;
     SET statement_timeout = '9s';
     SET idle_in_transaction_session_timeout = '5s'";
 
 pub(super) type Pool = managed::Pool<Sessions>;
 
-pub(super) struct Sessions(DatabaseAddress);
+#[derive(Clone)]
+pub(super) struct Sessions {
+    pub address: DatabaseAddress,
+    pub server: Server,
+    pub tenure: Tenure,
+}
 
 pub(super) struct Session {
+    pub server: Server,
     client: Client,
     /// By the address and length of the text, which is a constant.
     statements: Mutex<HashMap<(usize, usize), Statement>>,
     tls: MakeRustlsConnect,
-    _driver: AbortOnDropHandle<()>,
+    link: Link,
 }
 
-pub(super) fn pool(address: &DatabaseAddress, size: usize) -> anyhow::Result<Pool> {
-    let pool = Pool::builder(Sessions(address.clone()))
-        .max_size(size)
-        .runtime(Runtime::Tokio1)
-        .wait_timeout(Some(2 * CONNECT_DEADLINE))
-        .create_timeout(Some(CONNECT_DEADLINE));
-    Ok(pool.build()?)
+impl Sessions {
+    pub fn new(address: &DatabaseAddress, server: Server) -> Self {
+        Self { address: address.clone(), server, tenure: Tenure::default() }
+    }
+
+    pub fn pool(&self, size: usize) -> anyhow::Result<Pool> {
+        let pool = Pool::builder(self.clone())
+            .max_size(size)
+            .runtime(Runtime::Tokio1)
+            .wait_timeout(Some(2 * CONNECT_DEADLINE))
+            .create_timeout(Some(CONNECT_DEADLINE));
+        Ok(pool.build()?)
+    }
+
+    async fn open(&self) -> Result<Session> {
+        let (client, link) = connect_to(&self.address, self.server, &self.tenure).await?;
+        client.batch_execute(SETUP).await?;
+        let tls = MakeRustlsConnect::new(self.address.tls.clone());
+        Ok(Session { server: self.server, client, statements: Mutex::default(), tls, link })
+    }
 }
 
 impl Manager for Sessions {
@@ -52,14 +73,21 @@ impl Manager for Sessions {
     type Error = StoreError;
 
     async fn create(&self) -> Result<Session> {
-        let (client, driver) = connect_with_task(&self.0).await?;
-        let (tls, _driver) = (MakeRustlsConnect::new(self.0.tls.clone()), AbortOnDropHandle::new(driver));
-        client.batch_execute(SETUP).await?;
-        Ok(Session { client, statements: Mutex::default(), tls, _driver })
+        // An attempt from before a promotion may be waiting for the old primary, having been turned down by the new.
+        loop {
+            let over = self.tenure.current();
+            if let Some(opened) = over.run_until_cancelled(self.open()).await.filter(|_| !over.is_cancelled()) {
+                return opened;
+            }
+        }
     }
 
     async fn recycle(&self, session: &mut Session, _: &Metrics) -> RecycleResult<StoreError> {
-        if session.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
+        if session.is_closed() || session.link.closed.is_cancelled() {
+            Err(RecycleError::message("closed"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -74,8 +102,13 @@ impl Session {
         Ok(statement)
     }
 
-    pub async fn cancel(self) -> Result<()> {
-        Ok(self.client.cancel_token().cancel_query(self.tls).await?)
+    /// Stays until the server has stopped, because a pooler forgets the cancellations of a client that has left.
+    pub async fn cancel(self) {
+        let cancel = async {
+            self.client.cancel_token().cancel_query(self.tls).await?;
+            self.client.batch_execute("ROLLBACK").await
+        };
+        self.link.closed.run_until_cancelled(cancel).await;
     }
 }
 

@@ -44,6 +44,10 @@ pub(crate) struct ProcessMetrics {
     pub database_format: IntGauge,
     pub database_disk_full: IntGauge,
     pub clock_skew: IntGauge,
+    pub standby_up: IntGauge,
+    pub standby_lag: IntGauge,
+    pub reads_on_primary: IntCounter,
+    pub reads_on_standby: IntCounter,
     pub pool_connections: IntGaugeVec,
     pub pool_waiters: IntGauge,
     pub broker_up: IntGaugeVec,
@@ -53,11 +57,16 @@ pub(crate) struct ProcessMetrics {
 
 pub(crate) static PROCESS: LazyLock<ProcessMetrics> = LazyLock::new(|| {
     gauges("build_info", "The running release.", &["version"]).with_label_values(&[crate::VERSION]).set(1);
+    let reads = counters("database_reads_total", "Queries of lists, searches and analytics.", &["server"]);
     ProcessMetrics {
         database_up: gauge("database_up", "Whether PostgreSQL answered the last check."),
         database_format: gauge("database_format", "The database's format, which rises with `migrate --finish`."),
         database_disk_full: gauge("database_disk_full", "Whether a write has just failed for want of disk space."),
         clock_skew: gauge("clock_skew_seconds", "How far this process's clock is ahead of PostgreSQL's."),
+        standby_up: gauge("database_standby_up", "Whether a standby for reading answered the last check."),
+        standby_lag: gauge("database_standby_lag_seconds", "How far that standby is behind the primary."),
+        reads_on_primary: reads.with_label_values(&["primary"]),
+        reads_on_standby: reads.with_label_values(&["standby"]),
         pool_connections: gauges("database_pool_connections", "Open connections to PostgreSQL.", &["state"]),
         pool_waiters: gauge("database_pool_waiters", "Tasks waiting for a connection to PostgreSQL."),
         broker_up: gauges("broker_up", "Whether a connection to RabbitMQ is open and usable.", &["link"]),
