@@ -44,11 +44,18 @@ pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) 
         Ok(Acceptance::Stale(apps)) => return Err(Failure::Stale(apps)),
         Ok(Acceptance::Stored { due_at }) => {
             if let Some(transaction) = transaction {
+                if new.is_empty() {
+                    transaction.confirm_earlier_commits().await?;
+                }
                 transaction.commit().await?;
             }
             due_at
         }
-        Err(error) if one_request && error.is_duplicate() => Time::UNIX_EPOCH,
+        Err(error) if one_request && error.is_duplicate() => {
+            drop(transaction);
+            context.database.connection().await?.confirm_earlier_commits().await?;
+            Time::UNIX_EPOCH
+        }
         Err(error) => return Err(error.into()),
     };
 
