@@ -347,3 +347,84 @@ tests:
         values: 1x60
     promql_expr_test:
       - { expr: "count_over_time(ALERTS[1h])", eval_time: 60m, exp_samples: [] }
+
+  # Writes fail now and then from 10m, on one replica.
+  - name: HookhaulDatabaseDiskFull
+    interval: 1m
+    input_series:
+      - series: hookhaul_database_disk_full{job="hookhaul", instance="a"}
+        values: 0x9 1 0 0 1 0x10
+      - series: hookhaul_database_disk_full{job="hookhaul", instance="b"}
+        values: 0x25
+    alert_rule_test:
+      - { alertname: HookhaulDatabaseDiskFull, eval_time: 9m }
+      - { alertname: HookhaulDatabaseDiskFull, eval_time: 20m }
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertname="HookhaulDatabaseDiskFull", alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{ labels: '{severity="critical"}', value: 1 }]
+
+  # A short alarm at 5m, a lasting one from 10m.
+  - name: HookhaulBrokerAlarm
+    interval: 1m
+    input_series:
+      - series: hookhaul_broker_blocked{job="hookhaul", instance="a", reason="disk"}
+        values: 0x4 1 0x3 1x10
+      - series: hookhaul_broker_blocked{job="hookhaul", instance="a", reason="memory"}
+        values: 0x20
+      - series: hookhaul_broker_up{job="hookhaul", instance="a", link="tickets"}
+        values: 1x4 0 1x3 0x10
+    alert_rule_test:
+      - { alertname: HookhaulBrokerAlarm, eval_time: 5m }
+      - { alertname: HookhaulBrokerAlarm, eval_time: 9m }
+      - { alertname: HookhaulBrokerUnreachable, eval_time: 13m }
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertname="HookhaulBrokerAlarm", alertstate="firing"})
+        eval_time: 13m
+        exp_samples: [{ labels: '{severity="critical"}', value: 1 }]
+
+  # It catches up after five minutes, and stops at 20m.
+  - name: HookhaulStandbyLagging
+    interval: 1m
+    input_series:
+      - series: hookhaul_database_standby_lag_seconds{job="hookhaul", instance="a"}
+        values: 0x4 60+60x4 0x9 60+60x20
+      - series: hookhaul_database_standby_lag_seconds{job="hookhaul", instance="b"}
+        values: 0x40
+    alert_rule_test:
+      - { alertname: HookhaulStandbyLagging, eval_time: 9m }
+      - { alertname: HookhaulStandbyLagging, eval_time: 30m }
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertname="HookhaulStandbyLagging", alertstate="firing"})
+        eval_time: 36m
+        exp_samples: [{ labels: '{severity="warning"}', value: 1 }]
+
+  # They run out at 10m.
+  - name: HookhaulNoPartitionAhead
+    interval: 1m
+    input_series:
+      - series: hookhaul_partitions_ahead{job="hookhaul"}
+        values: 2x4 1x4 0x20
+    alert_rule_test:
+      - { alertname: HookhaulNoPartitionAhead, eval_time: 9m }
+      - { alertname: HookhaulNoPartitionAhead, eval_time: 20m }
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertname="HookhaulNoPartitionAhead", alertstate="firing"})
+        eval_time: 26m
+        exp_samples: [{ labels: '{severity="warning"}', value: 1 }]
+
+  # One clock is a second off, and another is ten minutes behind from 10m.
+  - name: HookhaulClockSkew
+    interval: 1m
+    input_series:
+      - series: hookhaul_clock_skew_seconds{job="hookhaul", instance="a"}
+        values: 1x30
+      - series: hookhaul_clock_skew_seconds{job="hookhaul", instance="b"}
+        values: 0x9 -600x20
+    alert_rule_test:
+      - { alertname: HookhaulClockSkew, eval_time: 9m }
+      - { alertname: HookhaulClockSkew, eval_time: 15m }
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertname="HookhaulClockSkew", alertstate="firing"})
+        eval_time: 21m
+        exp_samples: [{ labels: '{severity="warning"}', value: 1 }]

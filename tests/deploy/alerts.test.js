@@ -8,7 +8,9 @@ import { parse } from "yaml";
 import { outputOf, repository } from "../support/index.js";
 import { alerts, alertsFile } from "./chart.js";
 
-const storiesFile = join(repository, "tests/deploy/alert-stories.yaml");
+const storyFiles = ["alert-stories.yaml", "alert-stories-long.yaml"].map((name) =>
+  join(repository, "tests/deploy", name),
+);
 
 test("promtool accepts the rules", async () => {
   const report = await outputOf("promtool", ["check", "rules", alertsFile]);
@@ -16,14 +18,14 @@ test("promtool accepts the rules", async () => {
 });
 
 test("every alert fires and stays quiet when it should", async () => {
-  const { tests: stories } = parse(readFileSync(storiesFile, "utf8"));
+  const stories = storyFiles.flatMap((file) => parse(readFileSync(file, "utf8")).tests);
   for (const { alert } of alerts) {
     const story = stories.find(({ name }) => name === alert);
     assert.ok(story, `${alert} has no story`);
     assert.equal(story.alert_rule_test[0].alertname, alert);
     assert.ok(story.promql_expr_test[0].expr.includes(`alertname="${alert}"`));
   }
-  assert.match(await outputOf("promtool", ["test", "rules", storiesFile]), /SUCCESS/);
+  assert.match(await outputOf("promtool", ["test", "rules", ...storyFiles]), /SUCCESS/);
 });
 
 test("every alert links to its entry in the runbook, which has no others", () => {

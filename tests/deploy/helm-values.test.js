@@ -56,6 +56,31 @@ test("a role's own settings win, false ones too", async () => {
   assert.equal(settingOf(podOf(find, "dispatcher"), "REQUIRE_HTTPS"), "false");
 });
 
+test("ingest is given a standby if the Secret has one", async () => {
+  const sourceIn = async (values) =>
+    podOf(await render(values), "ingest").containers[0].env.find(
+      ({ name }) => name === "HOOKHAUL_DATABASE_READ_URL",
+    ).valueFrom.secretKeyRef;
+  const source = { key: "DATABASE_READ_URL", optional: true };
+  assert.deepEqual(await sourceIn({ existingSecret }), { ...source, name: existingSecret });
+  const secrets = { DATABASE_READ_URL: "postgres://standby/hookhaul" };
+  assert.deepEqual(await sourceIn({ existingSecret, secrets }), { ...source, name: "hookhaul" });
+});
+
+test("a client certificate is mounted where the settings point, for dispatchers alone", async () => {
+  const find = await render({ existingSecret, clientCertificate: { secretName: "identity" } });
+  const pod = podOf(find, "dispatcher");
+  const volume = pod.volumes.find(({ secret }) => secret?.secretName === "identity");
+  const { mountPath } = pod.containers[0].volumeMounts.find(({ name }) => name === volume.name);
+  assert.equal(settingOf(pod, "CLIENT_CERT_FILE"), `${mountPath}/tls.crt`);
+  assert.equal(settingOf(pod, "CLIENT_KEY_FILE"), `${mountPath}/tls.key`);
+
+  const without = podOf(await render({ existingSecret }), "dispatcher");
+  for (const other of [podOf(find, "ingest"), podOf(find, "scheduler"), without]) {
+    assert.doesNotMatch(JSON.stringify(other), /identity|CLIENT_/);
+  }
+});
+
 test("portal links follow the portal's Ingress, which does not lead to the API", async () => {
   const api = { enabled: true, host: "api.example.com" };
   const portal = { enabled: true, host: "portal.example.com", tlsSecretName: "tls" };

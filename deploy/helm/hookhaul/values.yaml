@@ -8,7 +8,7 @@ image:
   pullSecrets: []
 
 # A Secret of yours with the keys DATABASE_URL, AMQP_URL, ADMIN_KEY and ENCRYPTION_KEY,
-# and SMTP_URL and PROXY_URL if you use them.
+# and DATABASE_READ_URL, SMTP_URL and PROXY_URL if you use them.
 existingSecret: ""
 
 # The same keys, for a Secret that the chart makes. They win over existingSecret.
@@ -34,6 +34,11 @@ privateCa:
   broker: {}
   # Sets EXTRA_CA_FILE, for endpoints.
   receivers: {}
+
+# A Secret with tls.crt and tls.key, which dispatchers show to endpoints that ask for a certificate.
+# Sets CLIENT_CERT_FILE and CLIENT_KEY_FILE.
+clientCertificate:
+  secretName: ""
 
 # The longest drain. The pods' grace period follows from it.
 shutdownGraceSeconds: 70

@@ -36,13 +36,31 @@ groups:
           summary: No role can reach PostgreSQL, so nothing is accepted or delivered.
           runbook_url: docs/runbook.md#hookhauldatabaseunreachable
 
+      # A full disk shows only when a write needs more room, so the gauge comes and goes.
+      - alert: HookhaulDatabaseDiskFull
+        expr: max by (job) (max_over_time(hookhaul_database_disk_full{job="hookhaul"}[5m])) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: PostgreSQL's disk is full, so events are refused.
+          runbook_url: docs/runbook.md#hookhauldatabasediskfull
+
       - alert: HookhaulBrokerUnreachable
-        expr: min by (job) (max by (job, link) (hookhaul_broker_up{job="hookhaul"})) == 0
+        expr: |
+          min by (job) (max by (job, link) (hookhaul_broker_up{job="hookhaul"})) == 0
+          unless on (job) hookhaul_broker_blocked == 1
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: RabbitMQ is unreachable or blocked, so deliveries wait.
+          summary: RabbitMQ is unreachable, so deliveries wait.
           runbook_url: docs/runbook.md#hookhaulbrokerunreachable
+
+      - alert: HookhaulBrokerAlarm
+        expr: max by (job, reason) (hookhaul_broker_blocked{job="hookhaul"}) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: An alarm in RabbitMQ ({{ $labels.reason }}) blocks publishers, so deliveries wait.
+          runbook_url: docs/runbook.md#hookhaulbrokeralarm
 
       # The next three keep quiet while a lost server, which has paged already, explains them.
       - alert: HookhaulRefusingEvents
@@ -134,6 +152,40 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps waiting for database connections."
           runbook_url: docs/runbook.md#hookhaulpoolexhausted
+
+      - alert: HookhaulStandbyLagging
+        expr: max by (job) (hookhaul_database_standby_lag_seconds{job="hookhaul"}) > 5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The standby is down or {{ $value | humanizeDuration }} behind, so the primary serves all searches.
+          runbook_url: docs/runbook.md#hookhaulstandbylagging
+
+      - alert: HookhaulNoPartitionAhead
+        expr: max by (job) (hookhaul_partitions_ahead{job="hookhaul"}) < 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: No partition of history is made ahead, so new history will be slow to expire.
+          runbook_url: docs/runbook.md#hookhaulnopartitionahead
+
+      # It looks back, since a `for` of a week would start again at every gap.
+      - alert: HookhaulUpgradeUnfinished
+        expr: |
+          max by (job) (max_over_time(hookhaul_database_format{job="hookhaul"}[1h])) == 1
+          and max by (job) (max_over_time(hookhaul_database_format{job="hookhaul"}[1h] offset 7d)) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: The upgrade has been waiting for `hookhaul migrate --finish` for a week.
+          runbook_url: docs/runbook.md#hookhaulupgradeunfinished
+
+      - alert: HookhaulClockSkew
+        expr: abs(hookhaul_clock_skew_seconds{job="hookhaul"}) >= 5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The clocks of {{ $labels.instance }} and PostgreSQL differ by {{ $value | humanizeDuration }}."
+          runbook_url: docs/runbook.md#hookhaulclockskew
 
       - alert: HookhaulTicketsGoingMissing
         expr: sum by (job) (rate(hookhaul_sweep_found_total{job="hookhaul"}[5m])) > 0

@@ -15,10 +15,12 @@
 {{- end }}
 
 {{- $required := list "DATABASE_URL" "AMQP_URL" "ENCRYPTION_KEY" }}
+{{- $optional := list "SMTP_URL" "PROXY_URL" }}
 {{- if eq .role "ingest" }}
 {{- $required = append $required "ADMIN_KEY" }}
+{{- $optional = append $optional "DATABASE_READ_URL" }}
 {{- end }}
-{{- range $key := concat $required (list "SMTP_URL" "PROXY_URL") }}
+{{- range $key := concat $required $optional }}
 {{- $secret := hasKey $values.secrets $key | ternary (include "hookhaul.fullname" $.root) $values.existingSecret }}
 {{- if has (print "HOOKHAUL_" $key) $given }}
 {{- else if $secret }}
@@ -48,6 +50,10 @@
 {{- if $values.privateCa.receivers }}
 {{- $_ := set $derived "EXTRA_CA_FILE" "/etc/hookhaul/ca/receivers.crt" }}
 {{- end }}
+{{- if include "hookhaul.clientCertificate" . }}
+{{- $_ := set $derived "CLIENT_CERT_FILE" "/etc/hookhaul/client/tls.crt" }}
+{{- $_ := set $derived "CLIENT_KEY_FILE" "/etc/hookhaul/client/tls.key" }}
+{{- end }}
 {{- $text := dict }}
 {{- range $layer := list $derived $values.settings (get $values .role).settings }}
 {{- range $key, $value := $layer }}
@@ -72,6 +78,11 @@
 {{- end }}
 {{- end }}
 {{- .Values.settings.PUBLIC_URL | default $url }}
+{{- end }}
+
+{{/* The Secret at /etc/hookhaul/client; empty for the roles that send nothing. */}}
+{{- define "hookhaul.clientCertificate" -}}
+{{- if eq .role "dispatcher" }}{{ (.root.Values.clientCertificate).secretName | default "" }}{{ end }}
 {{- end }}
 
 {{/* The sources of the volume at /etc/hookhaul/ca; empty without a private CA. */}}

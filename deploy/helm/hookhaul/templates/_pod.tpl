@@ -13,6 +13,9 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- with include "hookhaul.caSources" .root | fromYamlArray }}
 {{- $volumes = append $volumes (dict "name" "ca" "projected" (dict "sources" .)) }}
 {{- end }}
+{{- with include "hookhaul.clientCertificate" . }}
+{{- $volumes = append $volumes (dict "name" "client-certificate" "secret" (dict "secretName" .)) }}
+{{- end }}
 {{- with $volumes }}
 volumes: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -32,6 +35,9 @@ securityContext: {{- toYaml $values.securityContext | nindent 2 }}
 {{- $mounts := $values.extraVolumeMounts }}
 {{- if include "hookhaul.caSources" .root | fromYamlArray }}
 {{- $mounts = append $mounts (dict "name" "ca" "mountPath" "/etc/hookhaul/ca" "readOnly" true) }}
+{{- end }}
+{{- if include "hookhaul.clientCertificate" . }}
+{{- $mounts = append $mounts (dict "name" "client-certificate" "mountPath" "/etc/hookhaul/client" "readOnly" true) }}
 {{- end }}
 {{- with $mounts }}
 volumeMounts: {{- toYaml . | nindent 2 }}
