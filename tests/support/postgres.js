@@ -6,6 +6,7 @@ import pg from "pg";
 
 import { Child, outputOf } from "./child.js";
 import { temporaryFolder } from "./cleanup.js";
+import { eventually } from "./eventually.js";
 import { freePort } from "./ports.js";
 import { postgresProgram } from "./programs.js";
 import { Server } from "./server.js";
@@ -34,9 +35,11 @@ export async function query(url, text, values) {
 class Postgres extends Server {
   #folder = temporaryFolder("postgres");
   #owner = unprivilegedOwner();
+  #primary;
 
-  constructor(port, config, files) {
+  constructor(port, config, files, primary) {
     super();
+    this.#primary = primary;
     Object.assign(this, { port, config, files });
     this.url = `postgres://postgres@127.0.0.1:${port}/postgres`;
     this.data = join(this.#folder, "data");
@@ -45,7 +48,9 @@ class Postgres extends Server {
 
   async launch() {
     const options = { ...this.#owner, cwd: this.#folder, env: { PATH: process.env.PATH } };
-    if (!existsSync(this.data)) await this.#initialise(options);
+    if (!existsSync(this.data)) {
+      await (this.#primary ? this.#copyPrimary(options) : this.#initialise(options));
+    }
     const settings = Object.entries({
       port: this.port,
       listen_addresses: "127.0.0.1",
@@ -60,6 +65,25 @@ class Postgres extends Server {
 
   probe() {
     return query(this.url, "SELECT 1");
+  }
+
+  /** A server that follows this one. If it is `synchronous`, commits wait for it from now on. */
+  async startStandby({ config = {}, synchronous = false } = {}) {
+    const standby = await new Postgres(await freePort(), config, {}, this).start();
+    if (synchronous) {
+      await query(this.url, "ALTER SYSTEM SET synchronous_standby_names = '*'");
+      await query(this.url, "SELECT pg_reload_conf()");
+      const inStep = "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'";
+      await eventually(async () => (await query(this.url, inStep)).length > 0, { what: inStep });
+    }
+    return standby;
+  }
+
+  /** Makes a standby the primary, and returns as soon as it takes writes. */
+  async promote() {
+    await query(this.url, "SELECT pg_promote(wait => false)");
+    const promoted = "SELECT WHERE NOT pg_is_in_recovery()";
+    await eventually(async () => (await query(this.url, promoted)).length > 0, { what: promoted });
   }
 
   /** A clean shutdown that does not wait for clients to leave. */
@@ -88,13 +112,19 @@ class Postgres extends Server {
     }
   }
 
+  #copyPrimary(options) {
+    const flags = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+    const places = ["--dbname", this.#primary.url, "--pgdata", this.data];
+    return outputOf(postgresProgram("pg_basebackup"), [...flags, ...places], options);
+  }
+
   #handOver(path) {
     if (this.#owner) chownSync(path, this.#owner.uid, this.#owner.gid);
   }
 }
 
-/** PostgreSQL refuses to run as root. */
-function unprivilegedOwner() {
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export function unprivilegedOwner() {
   if (process.getuid() !== 0) return null;
   const id = (flag) => Number(execFileSync("id", [flag, "nobody"]));
   return { uid: id("-u"), gid: id("-g") };

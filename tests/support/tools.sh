@@ -57,10 +57,25 @@ need_schemathesis() {
   cached $package pip_install $package || die "Install $package with pip, and run this again."
 }
 
-# With it, a test gives the binary host names of its own.
-need_nss_wrapper() {
-  [[ ! $(LD_PRELOAD=libnss_wrapper.so env true 2>&1) ]] || from_apt libnss-wrapper ||
-    from_dnf nss_wrapper || die "Install nss_wrapper, and run this again."
+# Transaction pooling takes 1.21. Debian 12 has 1.18 and no backport, and conda-forge has none, so it is
+# built from Debian 13's source. apt gets lists of its own for that, and the system's stay as they are.
+build_pgbouncer() {
+  local keys=/usr/share/keyrings/debian-archive-keyring.gpg work=$1/work
+  local apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
+  mkdir -p "$work/lists/partial" "$1/bin" && cd "$work" || return
+  echo "deb-src [signed-by=$keys] http://deb.debian.org/debian trixie main" >sources.list
+  "${apt[@]}" update && "${apt[@]}" source --download-only pgbouncer &&
+    tar --extract --strip-components=1 --file pgbouncer_*.orig.tar.gz &&
+    ./configure --without-openssl --without-cares CFLAGS=-O0 && make pgbouncer &&
+    mv pgbouncer "$1/bin" && rm -r "$work"
+}
+
+need_pgbouncer() {
+  have pgbouncer && is_at_least 1.21 "$(pgbouncer --version | awk 'NR == 1 { print $2 }')" && return
+  { have make && pkg-config --exists libevent; } 2>/dev/null || from_apt libevent-dev make pkg-config || true
+  { have apt-get && cached pgbouncer build_pgbouncer; } ||
+    die "Install PgBouncer 1.21 or later, and run this again."
 }
 
 need_kubernetes() {
@@ -74,7 +89,12 @@ need_tools_of() {
     lint) need shellcheck shellcheck shellcheck ;;
     licenses) need cargo-deny cargo-deny=0.19 "" ;;
     api) need_schemathesis ;;
-    delivery) need_nss_wrapper ;;
+    rust) need openssl openssl openssl ;;
+    delivery) need curl curl curl ;;
+    database)
+      need_pgbouncer
+      need faketime "" faketime
+      ;;
     docs | cli)
       need curl curl curl
       need jq jq jq
