@@ -34,7 +34,7 @@ pub async fn read(
     let pieces = cover(Span::Minute.floor(start), ceiling(Span::Minute, end), &spans);
     let (spans, starts, ends) =
         (column(&pieces, |piece| piece.0), column(&pieces, |piece| piece.1), column(&pieces, |piece| piece.2));
-    Ok(app.database.query(READ, &[&app.id, &endpoints, &spans, &starts, &ends]).await?)
+    Ok(app.database.report().await.query(READ, &[&app.id, &endpoints, &spans, &starts, &ends]).await?)
 }
 
 pub async fn total(app: &OpenApp, endpoint: EndpointId, period: (Time, Time)) -> Result<Counts> {
