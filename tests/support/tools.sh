@@ -58,13 +58,16 @@ need_schemathesis() {
 }
 
 # Transaction pooling takes 1.21. Debian 12 has 1.18 and no backport, and conda-forge has none, so it is
-# built from Debian 13's source. apt gets lists of its own for that, and the system's stay as they are.
+# built from Debian 13's source, on the system's mirror.
+# apt gets lists of its own for that, and the system's stay as they are.
 build_pgbouncer() {
-  local keys=/usr/share/keyrings/debian-archive-keyring.gpg work=$1/work
+  local keys=/usr/share/keyrings/debian-archive-keyring.gpg work=$1/work mirror
+  # shellcheck disable=SC2016  # apt expands it.
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -v security | sed -n 1p)
   local apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
   mkdir -p "$work/lists/partial" "$1/bin" && cd "$work" || return
-  echo "deb-src [signed-by=$keys] http://deb.debian.org/debian trixie main" >sources.list
+  echo "deb-src [signed-by=$keys] $mirror trixie main" >sources.list
   "${apt[@]}" update && "${apt[@]}" source --download-only pgbouncer &&
     tar --extract --strip-components=1 --file pgbouncer_*.orig.tar.gz &&
     ./configure --without-openssl --without-cares CFLAGS=-O0 && make pgbouncer &&

@@ -148,7 +148,10 @@ pub async fn cancel(app: &Access<Manage>, id: ReplayId) -> Result<ReplayAnswer> 
     );
     let change = change(app).await?;
     match change.execute(CANCEL, &[&id, &app.id]).await? {
-        0 => drop(change),
+        0 => {
+            drop(change);
+            app.database.connection().await?.confirm_earlier_commits().await?;
+        }
         _ => change.commit(Entry::new("replay.cancelled").of(id)).await?,
     }
     let task = get(app, id).await?;

@@ -63,6 +63,7 @@ impl Request {
         let (held_for, kept_for) = (HELD_FOR.as_secs_f64(), self.kept_for.as_secs_f64());
         while service.database.execute(HOLD, &[&key, &fingerprint, &held.holder, &held_for, &kept_for]).await? == 0 {
             if let Some(answer) = self.answer(service).await? {
+                service.database.connection().await?.confirm_earlier_commits().await?;
                 return Ok(Begun::Repeat(answer));
             }
             sleep((began.elapsed() / 4).clamp(Duration::from_millis(10), Duration::from_millis(500))).await;
