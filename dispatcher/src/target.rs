@@ -90,6 +90,10 @@ impl Target {
             schemes: &app_spec.signature_schemes,
             app_secrets,
             own_secrets: own.secrets.as_ref(),
+            custom_signature: own.custom_signature.as_ref(),
+            oauth2: own.oauth2.as_ref(),
+            tls: own.tls.as_ref(),
+            http2: spec.destination.http2,
         };
         let stages = Stages::new(recipient, settings, keys)?;
         Ok(Self { id, app, config_version, sendable, policy: spec.policy, limits: spec.limits, stages })

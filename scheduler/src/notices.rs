@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::EndpointId;
 use hookhaul_shared::model::endpoint::without_query;
+use hookhaul_shared::model::{EndpointId, Time};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::outbox::NoticeKind;
 use hookhaul_shared::store::{NoColumns, Statement};
@@ -31,6 +31,7 @@ row! {
         is_stale: bool,
         url: String,
         failure_count: i32,
+        certificate_expires_at: Option<Time>,
         /// None if the recipient is no longer to be told.
         app_slug: Option<String>,
     }
@@ -44,6 +45,7 @@ const TAKE: Statement<Notice> = sql!(Notice => "
         RETURNING id, kind, endpoint_id, recipient, created_at)
     SELECT taken.id, kind, endpoint_id, recipient, created_at < now() - interval '24 hours' AS is_stale,
            coalesce(e.spec ->> 'url', '') AS url, coalesce(e.failure_count, 0) AS failure_count,
+           (SELECT expires_at FROM client_certificates WHERE endpoint_id = e.id) AS certificate_expires_at,
            (SELECT slug FROM apps JOIN app_specs ON app_id = id
             WHERE id = e.app_id AND deleted_at IS NULL AND spec -> 'failure_notification_emails' ? recipient) AS app_slug
     FROM taken LEFT JOIN endpoint_states e ON e.id = endpoint_id");
@@ -103,6 +105,11 @@ impl Mailer {
 fn compose(notice: &Notice, app: &str, settings: &Settings) -> (String, String) {
     let (product, url, endpoint) = (&settings.portal_name, without_query(&notice.url), notice.endpoint_id);
     let (what, advice) = match notice.kind {
+        NoticeKind::CertificateExpiring => (
+            "needs a new client certificate",
+            "Once the certificate has expired, the receiver will refuse every request.\n\
+             Have a new one issued, and give it in the endpoint's TLS settings.",
+        ),
         NoticeKind::Disabled => (
             "was disabled",
             "Its waiting deliveries are held, and new events are noted as missed.\n\
@@ -115,10 +122,11 @@ fn compose(notice: &Notice, app: &str, settings: &Settings) -> (String, String) 
              This is sent at most once a day for each endpoint.",
         ),
     };
-    let failures = notice.failure_count;
+    let fact = match notice.certificate_expires_at.filter(|_| notice.kind == NoticeKind::CertificateExpiring) {
+        Some(at) => format!("Its certificate expires: {}", at.format("%F %R UTC")),
+        None => format!("Failed attempts in a row: {}", notice.failure_count),
+    };
     let subject = format!("[{product}] A webhook endpoint of {app} {what}");
-    let body = format!(
-        "This endpoint of {app} {what}:\n\n  {url}\n  {endpoint}\n  Failed attempts in a row: {failures}\n\n{advice}\n"
-    );
+    let body = format!("This endpoint of {app} {what}:\n\n  {url}\n  {endpoint}\n  {fact}\n\n{advice}\n");
     (subject, body)
 }

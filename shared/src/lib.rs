@@ -1,6 +1,7 @@
 //! What two or more of Hookhaul's roles need.
 
 pub mod address_policy;
+pub mod advice;
 pub mod broker;
 pub mod context;
 pub mod credentials;

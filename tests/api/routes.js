@@ -28,6 +28,7 @@ export const ROUTES = {
   "GET /webhooks/apps": reading(),
   "POST /webhooks/apps": operating({ name: "Made" }),
   [`GET ${A}`]: reading(),
+  [`PUT ${A}`]: writing({ name: "Replaced" }),
   [`PATCH ${A}`]: writing({ name: "Changed" }),
   [`DELETE ${A}`]: writing(),
   [`POST ${A}/rotate-secret`]: writing(),
@@ -47,6 +48,10 @@ export const ROUTES = {
   [`GET ${A}/endpoints`]: reading(),
   [`POST ${A}/endpoints`]: writing(({ url }) => ({ url, subscriptions: [{ event_name: "*" }] })),
   [`GET ${A}/endpoints/{endpoint}`]: reading(),
+  [`PUT ${A}/endpoints/{endpoint}`]: writing(({ url }) => ({
+    url,
+    subscriptions: [{ event_name: "*" }],
+  })),
   [`PATCH ${A}/endpoints/{endpoint}`]: writing({ description: "Changed" }),
   [`DELETE ${A}/endpoints/{endpoint}`]: writing(),
   [`POST ${A}/endpoints/{endpoint}/rotate-secret`]: writing(),

@@ -8,7 +8,7 @@ use http::HeaderValue;
 use super::webhook::{Body, Webhook};
 use crate::sinks::{Headers, Name};
 
-static USER_AGENT: LazyLock<HeaderValue> =
+pub(super) static USER_AGENT: LazyLock<HeaderValue> =
     LazyLock::new(|| format!("Hookhaul/{}", hookhaul_shared::VERSION).try_into().expect("a version is plain text"));
 
 pub struct Render {

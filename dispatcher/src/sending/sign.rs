@@ -3,10 +3,12 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use anyhow::Context as _;
 use hookhaul_shared::model::{EndpointId, Time};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::signing::{
-    AppSecrets, Claims, KeyPair, Rotation, Scheme, Secret, Signer, TOKEN_LIFETIME, TokenSigner,
+    AppSecrets, Claims, CustomSignature, CustomSigner, Ed25519Key, Ed25519Signer, KeyPair, Rotation, Scheme, Secret,
+    Signed, Signer, TOKEN_LIFETIME, TokenSigner,
 };
 
 use super::render::Draft;
@@ -18,6 +20,13 @@ use crate::sinks::Name;
 pub struct Sign {
     standard: Option<Arc<Rotation<Signer>>>,
     jwt: Option<Arc<Rotation<TokenSigner>>>,
+    ed25519: Option<Arc<Rotation<Ed25519Signer>>>,
+    custom: Option<Arc<Custom>>,
+}
+
+struct Custom {
+    names: Vec<Name>,
+    signer: CustomSigner,
 }
 
 /// What a signature vouches for besides the body.
@@ -48,18 +57,35 @@ impl JwtForm {
 impl Sign {
     pub fn for_app(app: &AppSecrets, schemes: &[Scheme]) -> anyhow::Result<Self> {
         let jwt = schemes.contains(&Scheme::Jwt).then(|| app.key_pairs.try_map(KeyPair::signer).map(Arc::new));
-        Ok(Self { standard: schemes.contains(&Scheme::Standard).then(|| signers(&app.secrets)), jwt: jwt.transpose()? })
+        let ed25519 = app.ed25519_keys.as_ref().filter(|_| schemes.contains(&Scheme::Ed25519));
+        Ok(Self {
+            standard: schemes.contains(&Scheme::Standard).then(|| signers(&app.secrets)),
+            jwt: jwt.transpose()?,
+            ed25519: ed25519.map(|keys| keys.try_map(Ed25519Key::signer).map(Arc::new)).transpose()?,
+            custom: None,
+        })
     }
 
     /// An endpoint's own secrets are used in place of its app's.
-    pub fn for_endpoint(&self, own: Option<&Rotation<Secret>>) -> Self {
+    pub fn for_endpoint(
+        &self,
+        own: Option<&Rotation<Secret>>,
+        custom: Option<&CustomSignature>,
+    ) -> anyhow::Result<Self> {
         let standard = self.standard.as_ref().map(|of_app| own.map_or_else(|| of_app.clone(), signers));
-        Self { standard, jwt: self.jwt.clone() }
+        let custom = custom.map(|design| {
+            let names = design.headers.keys().cloned().map(Name::as_typed).collect::<Result<_, _>>()?;
+            anyhow::Ok(Arc::new(Custom { names, signer: design.signer()? }))
+        });
+        Ok(Self { standard, custom: custom.transpose()?, ..self.clone() })
     }
 
     pub fn apply(&self, draft: &mut Draft, subject: &Subject, form: &JwtForm) -> anyhow::Result<()> {
-        if let Some(secrets) = &self.standard {
-            add_standard(secrets, draft, subject)?;
+        if self.standard.is_some() || self.ed25519.is_some() {
+            add_standard(self, draft, subject)?;
+        }
+        if let Some(custom) = &self.custom {
+            add_custom(custom, draft, subject)?;
         }
         if let Some(key_pairs) = &self.jwt {
             add_jwt(key_pairs, draft, subject, form)?;
@@ -73,13 +99,27 @@ fn signers(secrets: &Rotation<Secret>) -> Arc<Rotation<Signer>> {
     Arc::new(signers)
 }
 
-fn add_standard(secrets: &Rotation<Signer>, draft: &mut Draft, subject: &Subject) -> anyhow::Result<()> {
+/// The shared secrets and the Ed25519 keys sign in one header.
+fn add_standard(sign: &Sign, draft: &mut Draft, subject: &Subject) -> anyhow::Result<()> {
     let (id, timestamp) = (&subject.webhook.id, subject.now.timestamp().to_string());
-    let signatures: Vec<String> =
-        secrets.valid(subject.now).map(|secret| secret.sign(id, &timestamp, &draft.body.bytes)).collect();
+    let secrets = sign.standard.iter().flat_map(|secrets| secrets.valid(subject.now));
+    let keys = sign.ed25519.iter().flat_map(|keys| keys.valid(subject.now));
+    let signatures: Vec<String> = (secrets.map(|secret| secret.sign(id, &timestamp, &draft.body.bytes)))
+        .chain(keys.map(|key| key.sign(id, &timestamp, &draft.body.bytes)))
+        .collect();
     draft.headers.set(Name::ours("Webhook-Id"), id.as_str().try_into()?);
     draft.headers.set(Name::ours("Webhook-Timestamp"), timestamp.try_into()?);
     draft.headers.set(Name::ours("Webhook-Signature"), signatures.join(" ").try_into()?);
+    Ok(())
+}
+
+fn add_custom(custom: &Custom, draft: &mut Draft, &Subject { webhook, now, .. }: &Subject) -> anyhow::Result<()> {
+    let timestamp = &now.timestamp().to_string();
+    let signed = Signed { body: &draft.body.bytes, id: &webhook.id, timestamp, event_name: &webhook.name };
+    for (name, value) in custom.names.iter().zip(custom.signer.sign(&signed)) {
+        let value = value.try_into().context("a header of the custom signature would hold a line break")?;
+        draft.headers.set(name.clone(), value);
+    }
     Ok(())
 }
 

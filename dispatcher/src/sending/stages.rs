@@ -3,11 +3,13 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
+use hookhaul_shared::model::endpoint::{OAuth2, Tls, without_query};
 use hookhaul_shared::model::{AppId, BodyFormat, EndpointId};
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::signing::{AppSecrets, Rotation, Scheme, Secret};
+use hookhaul_shared::signing::{AppSecrets, CustomSignature, Rotation, Scheme, Secret};
 
 use super::authenticate::Authenticate;
+use super::oauth2::Grant;
 use super::render::Render;
 use super::sign::Sign;
 use crate::sinks::{Destination, http};
@@ -22,10 +24,16 @@ pub struct Recipient<'a> {
     pub schemes: &'a [Scheme],
     pub app_secrets: &'a AppSecrets,
     pub own_secrets: Option<&'a Rotation<Secret>>,
+    pub custom_signature: Option<&'a CustomSignature>,
+    pub oauth2: Option<&'a OAuth2>,
+    pub tls: Option<&'a Tls>,
+    pub http2: bool,
 }
 
 pub struct Stages {
     pub(super) endpoint: EndpointId,
+    /// As attempts record it: without its query, which often holds a token.
+    pub(super) shown_url: String,
     pub(super) render: Render,
     pub(super) authenticate: Authenticate,
     pub(super) sign: Sign,
@@ -42,12 +50,16 @@ impl Stages {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place.insert(Sign::for_app(recipient.app_secrets, recipient.schemes)?),
         };
+        let identity = recipient.tls.map(Tls::identity).transpose()?;
+        let options = http::Options { app: recipient.app, identity, http2: recipient.http2 };
+        let grant = recipient.oauth2.map(|oauth2| Grant::new(oauth2, recipient.url, &options, settings)).transpose()?;
         Ok(Self {
+            shown_url: without_query(recipient.url).to_owned(),
             endpoint: recipient.endpoint,
             render: Render::new(recipient.body_format),
-            authenticate: Authenticate::new(recipient.headers)?,
-            sign: of_app.for_endpoint(recipient.own_secrets),
-            destination: Destination::Http(http::Destination::new(recipient.url, None, settings)?),
+            authenticate: Authenticate::new(recipient.headers, grant)?,
+            sign: of_app.for_endpoint(recipient.own_secrets, recipient.custom_signature)?,
+            destination: Destination::Http(http::Destination::new(recipient.url, options, settings)?),
         })
     }
 }

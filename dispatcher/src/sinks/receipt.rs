@@ -3,6 +3,7 @@
 use hookhaul_shared::retry::Verdict;
 use tokio::time::Instant;
 
+#[derive(Clone)]
 pub struct Receipt {
     pub verdict: Verdict,
     /// When the verdict was known, which may be before the whole answer was read.

@@ -1,5 +1,6 @@
 //! What handlers take. They are read in order, so a caller is checked before its body is read.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -8,11 +9,14 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use hookhaul_control::Service;
 use hookhaul_control::access::{Access, Caller, Need, Permit};
+use hookhaul_control::endpoints;
 use hookhaul_shared::error::{Code, Error, Result};
 use hookhaul_shared::input::{parse_body, parse_query};
+use hookhaul_shared::model::EndpointId;
 use http::HeaderMap;
 
 use crate::body::{OTHERS, ReadBody};
@@ -84,6 +88,20 @@ impl<S: Sync, T: FromStr<Err: std::fmt::Display>> FromRequestParts<S> for Id<T> 
     }
 }
 
+/// The app, and the endpoint that the path's last parameter names by its id or its uid.
+pub struct InApp<N>(pub Access<N>, pub EndpointId);
+
+impl<N: Need> FromRequestParts<Api> for InApp<N> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self> {
+        let app = Access::from_request_parts(parts, api).await?;
+        let Id(name) = Id::<String>::from_request_parts(parts, api).await?;
+        let id = endpoints::resolve(&app, &name).await?;
+        Ok(Self(app, id))
+    }
+}
+
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -103,6 +121,24 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let (parts, body) = request.into_parts();
         parse_body(&read_body(&parts.headers, body).await?.bytes).map(Self)
+    }
+}
+
+/// A body that may be what a read gave.
+pub trait ReadsBack: DeserializeOwned {
+    fn is_read_only(field: &str) -> bool;
+}
+
+/// The JSON body of a `PUT`, less the fields that can only be read.
+pub struct Whole<T>(pub T);
+
+impl<S: Sync, T: ReadsBack> FromRequest<S> for Whole<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let Input(mut fields) = Input::<BTreeMap<String, Box<RawValue>>>::from_request(request, state).await?;
+        fields.retain(|field, _| !T::is_read_only(field));
+        parse_body(&serde_json::to_vec(&fields).map_err(Error::internal)?).map(Self)
     }
 }
 

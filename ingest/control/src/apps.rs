@@ -63,7 +63,7 @@ impl Stored {
     }
 
     fn shown(self, service: &Service, caller: &Caller) -> Result<App> {
-        let (AppConfig { spec, is_active, catalog_slug, secrets }, now) = (self.config(service)?, Utc::now());
+        let (AppConfig { spec, is_active, catalog_slug, secrets }, now) = (self.config(service)?.masked(), Utc::now());
         Ok(App {
             id: self.id,
             slug: self.slug,
@@ -72,6 +72,8 @@ impl Stored {
             catalog_slug,
             signing_secret: caller.may::<Manage>().then(|| secrets.secrets.newest().reveal()),
             public_key_pem: secrets.key_pairs.current(now).public_pem.clone(),
+            ed25519_public_key: secrets.ed25519_keys.map(|keys| keys.current(now).public_key()),
+            custom_signature: secrets.custom_signature,
             secret_schedule: secrets.secrets.schedule(now),
             key_schedule: secrets.key_pairs.schedule(now),
             created_at: self.created_at,
@@ -118,7 +120,7 @@ pub async fn create(
     let (id, mut config) = (AppId::mint(), AppConfig::new(AppSecrets::generate().map_err(Error::internal)?));
     let slug = slug.unwrap_or_else(|| id.to_string());
     edit(&mut config)?;
-    config.settle()?;
+    config.settle(None, &permit.service.settings)?;
     check_slug("app_slug", &slug)?;
 
     let change = change(permit).await?;
@@ -153,6 +155,29 @@ pub async fn update(app: &Access<Administer>, edit: impl FnOnce(&mut AppConfig) 
     alter(app, "app.updated", edit).await
 }
 
+/// Edits the app, or makes it if there is none.
+pub async fn put(
+    permit: &Permit<Administer>,
+    slug: &str,
+    edit: impl FnOnce(&mut AppConfig) -> Result<()> + Clone,
+) -> Result<App> {
+    // Each is lost only to another call that makes or deletes this very app.
+    const MOST_RACES: usize = 8;
+    for _ in 0..MOST_RACES {
+        let updated = async { update(&permit.open(slug).await?, edit.clone()).await }.await;
+        let is_absent = updated.as_ref().is_err_and(|error| error.code == Code::NotFound && error.field.is_none());
+        if !is_absent || !permit.caller.may::<Own>() {
+            return updated;
+        }
+        let owner = Permit::new(permit.service.clone(), permit.caller.clone())?;
+        match create(&owner, Some(slug.to_owned()), edit.clone()).await {
+            Err(error) if error.code == Code::Conflict && error.field.as_deref() == Some("app_slug") => {}
+            created => return created,
+        }
+    }
+    Err(Error::conflict("other calls keep making and deleting this app; try again"))
+}
+
 /// The one setting of an app that its customer may change.
 pub async fn set_emails(app: &Access<Manage>, emails: Vec<String>) -> Result<App> {
     alter(app, "app.updated", |config| {
@@ -170,9 +195,9 @@ pub(crate) async fn alter<N>(
     let mut change = change(app).await?;
     change.execute(sql!("SELECT FROM apps WHERE id = $1 FOR NO KEY UPDATE"), &[&app.id]).await?;
     let before = Stored::find(&change, app.id).await?.config(&app.service)?;
-    let mut config = before.clone();
+    let mut config = before.clone().masked();
     edit(&mut config)?;
-    config.settle()?;
+    config.settle(Some(&before), &app.service.settings)?;
     // Another's catalog is as good as absent.
     if app.caller.app.is_some() && config.catalog_slug.is_some() && config.catalog_slug != before.catalog_slug {
         return Err(no_such_catalog());
@@ -194,6 +219,9 @@ pub(crate) async fn alter<N>(
     if config.secrets.secrets.newest() != before.secrets.secrets.newest() {
         after["signing_secret"] = "changed".into();
     }
+    if config.sealed_options().is_some() && config.secrets.custom_signature != before.secrets.custom_signature {
+        after["endpoint_defaults"]["custom_signature"] = "changed".into();
+    }
     change.commit(Entry::new(action).of(&app.slug).between(&described(&before), &after).altering([app.id])).await?;
     stored.shown(&app.service, &app.caller)
 }
@@ -207,7 +235,7 @@ async fn save(service: &Service, change: &Change<'_>, id: AppId, config: &AppCon
         |error: StoreError| if error.violates("apps_catalog_slug_fkey") { no_such_catalog() } else { error.into() };
     let sealed = service.settings.sealer.seal(id, &config.secrets);
     change.execute(SAVE, &[&id, &config.is_active, &config.catalog_slug, &sealed]).await.map_err(explain)?;
-    change.execute(SAVE_SPEC, &[&id, &Document::of(&config.spec, [])]).await?;
+    change.execute(SAVE_SPEC, &[&id, &Document::of(&config.spec, config.sealed_options())]).await?;
     Stored::find(change, id).await
 }
 
@@ -219,6 +247,9 @@ fn no_such_catalog() -> Error {
 fn described(config: &AppConfig) -> Value {
     let mut fields = json!(config.spec);
     (fields["is_active"], fields["event_catalog_slug"]) = (json!(config.is_active), json!(config.catalog_slug));
+    if config.secrets.custom_signature.is_some() {
+        fields["endpoint_defaults"]["custom_signature"] = "set".into();
+    }
     fields
 }
 

@@ -2,7 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use hookhaul_shared::model::{App, AppId, Endpoint, EndpointId};
-use hookhaul_shared::signing::{AppSecrets, KeyPair, Rotation, Secret, TOKEN_LIFETIME};
+use hookhaul_shared::signing::{AppSecrets, Ed25519Key, KeyPair, Rotation, Secret, TOKEN_LIFETIME};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -61,10 +61,16 @@ pub async fn rotate_secret(app: &Access<Manage>, timing: &Timing) -> Result<App>
     .await
 }
 
-/// By default the old key stays published for as long as a token that it signed can live.
+/// Rotates the Ed25519 key too. By default an old key stays published for as long as a token that it signed can live.
 pub async fn rotate_key(app: &Access<Manage>, timing: &Timing) -> Result<App> {
     let next = KeyPair::generate().map_err(Error::internal)?;
-    apps::alter(app, "app.key_rotated", |app| timing.rotate(&mut app.secrets.key_pairs, next, TOKEN_LIFETIME)).await
+    apps::alter(app, "app.key_rotated", |app| {
+        if let Some(keys) = &mut app.secrets.ed25519_keys {
+            timing.rotate(keys, Ed25519Key::generate().map_err(Error::internal)?, TOKEN_LIFETIME)?;
+        }
+        timing.rotate(&mut app.secrets.key_pairs, next, TOKEN_LIFETIME)
+    })
+    .await
 }
 
 /// An endpoint without a secret of its own gets one, and the app's signs beside it for the overlap.
@@ -78,9 +84,10 @@ pub async fn rotate_endpoint_secret(app: &Access<Manage>, id: EndpointId, timing
 
 /// Needs no key.
 pub async fn jwks(service: &Service, slug: &str) -> Result<Jwks> {
-    let key_pairs = secrets_of(service, slug_in_path(slug, "app")?).await?.key_pairs;
-    let keys = key_pairs.valid(Utc::now()).map(|pair| serde_json::to_value(&pair.jwk).map_err(Error::internal));
-    Ok(Jwks { keys: keys.collect::<Result<_>>()? })
+    let (secrets, now) = (secrets_of(service, slug_in_path(slug, "app")?).await?, Utc::now());
+    let keys = secrets.key_pairs.valid(now).map(|pair| serde_json::to_value(&pair.jwk).map_err(Error::internal));
+    let ed25519 = secrets.ed25519_keys.iter().flat_map(|keys| keys.valid(now)).map(|key| Ok(key.jwk()));
+    Ok(Jwks { keys: keys.chain(ed25519).collect::<Result<_>>()? })
 }
 
 async fn secrets_of(service: &Service, slug: &str) -> Result<AppSecrets> {

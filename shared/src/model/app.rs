@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::{BodyFormat, EndpointSpec, Policy, RetryOn, Shape};
+use super::endpoint::{BodyFormat, EndpointConfig, EndpointSpec, MASK, Policy, RetryOn, Shape, unmask};
 use super::naming::{Metadata, check_metadata};
 use super::wait::{As, Wait};
 use super::{AppId, Time, Unknown, is_default};
 use crate::error::{Error, Result};
 use crate::input::{check_description, check_slug, check_text};
-use crate::signing::{AppSecrets, Schedule, Scheme};
+use crate::settings::Settings;
+use crate::signing::{AppSecrets, CustomSignature, Ed25519Key, Rotation, Schedule, Scheme};
 
 const MOST_EMAILS: usize = 20;
 
@@ -26,6 +27,10 @@ pub struct App {
     pub signing_secret: Option<String>,
     /// Of the key that is signing now.
     pub public_key_pem: String,
+    /// None until that scheme has been turned on.
+    pub ed25519_public_key: Option<String>,
+    /// The one of the endpoints' defaults that is sealed. Its secret is masked.
+    pub custom_signature: Option<CustomSignature>,
     pub secret_schedule: Schedule,
     pub key_schedule: Schedule,
     pub created_at: Time,
@@ -33,6 +38,11 @@ pub struct App {
 }
 
 impl App {
+    /// With its secret masked.
+    pub fn blank_endpoint(&self) -> EndpointConfig {
+        self.spec.endpoint_defaults.blank(self.custom_signature.clone())
+    }
+
     /// What is allowed, but unlikely to be meant.
     pub fn warnings(&self) -> Vec<&'static str> {
         let refuses_all = self.spec.validate_payloads && self.catalog_slug.is_none();
@@ -113,6 +123,12 @@ impl Default for EndpointDefaults {
 }
 
 impl EndpointDefaults {
+    fn blank(&self, custom_signature: Option<CustomSignature>) -> EndpointConfig {
+        let mut blank = EndpointConfig::new(self.spec());
+        blank.secrets.custom_signature = custom_signature;
+        blank
+    }
+
     pub fn spec(&self) -> EndpointSpec {
         EndpointSpec {
             shape: Shape { body_format: self.body_format },
@@ -134,8 +150,23 @@ impl AppConfig {
         Self { spec: AppSpec::default(), is_active: true, catalog_slug: None, secrets }
     }
 
-    /// Checks it, and gives it the form in which it is stored.
-    pub fn settle(&mut self) -> Result<()> {
+    pub fn blank_endpoint(&self) -> EndpointConfig {
+        self.spec.endpoint_defaults.blank(self.secrets.custom_signature.clone())
+    }
+
+    /// As it reads back, and as every edit starts.
+    pub fn masked(mut self) -> Self {
+        self.secrets.custom_signature.iter_mut().for_each(|signature| MASK.clone_into(&mut signature.secret));
+        self
+    }
+
+    /// The names of the options that are kept among the secrets.
+    pub fn sealed_options(&self) -> Option<String> {
+        self.secrets.custom_signature.as_ref().map(|_| "endpoint_defaults.custom_signature".to_owned())
+    }
+
+    /// Checks an edit of `before`, and gives it the form in which it is stored.
+    pub fn settle(&mut self, before: Option<&Self>, settings: &Settings) -> Result<()> {
         let spec = &mut self.spec;
         check_text("name", &spec.name, 256)?;
         check_description("description", spec.description.as_deref())?;
@@ -144,7 +175,19 @@ impl AppConfig {
         spec.signature_schemes.sort();
         spec.signature_schemes.dedup();
         if spec.signature_schemes.is_empty() {
-            return Err(Error::invalid("signature_schemes", "must name `standard`, `jwt` or both"));
+            return Err(Error::invalid(
+                "signature_schemes",
+                "must name at least one of `standard`, `jwt` and `ed25519`",
+            ));
+        }
+        if spec.signature_schemes.contains(&Scheme::Ed25519) && self.secrets.ed25519_keys.is_none() {
+            self.secrets.ed25519_keys = Some(Rotation::new(Ed25519Key::generate().map_err(Error::internal)?));
+        }
+        if let Some(signature) = &mut self.secrets.custom_signature {
+            let stored = before.and_then(|before| before.secrets.custom_signature.clone());
+            unmask("secret", &mut signature.secret, stored.map(|stored| stored.secret))
+                .and_then(|()| signature.check(&settings.jwt_header))
+                .map_err(|error| error.of_field("endpoint_defaults.custom_signature"))?;
         }
         check_metadata(&spec.metadata)?;
         spec.endpoint_defaults.spec().policy.check().map_err(|error| error.of_field("endpoint_defaults"))

@@ -8,6 +8,7 @@ use crate::{keywords, sql};
 
 keywords! {
     NoticeKind {
+        CertificateExpiring = "certificate_expiring",
         Disabled = "disabled",
         Failing = "failing",
     }

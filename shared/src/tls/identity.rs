@@ -1,8 +1,11 @@
 //! A client certificate, roots of one's own, or both, read from PEM as people paste it.
 
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
+use anyhow::{Context, anyhow};
+use chrono::{DateTime, TimeDelta, Utc};
 use rustls::ClientConfig;
 use rustls::client::Resumption;
 use rustls::crypto::aws_lc_rs;
@@ -15,16 +18,20 @@ use super::certificate::Certificate;
 use super::trust::Trust;
 use super::verifier::{self, Check};
 
+/// How long before a client certificate expires its owner is told.
+pub const EXPIRY_WARNING: TimeDelta = TimeDelta::days(14);
+
 const CHAIN: &str = "client_cert_pem";
 const KEY: &str = "client_key_pem";
 const ROOTS: &str = "ca_pem";
 /// An identity talks to few servers, and there may be many identities.
 const SESSIONS_KEPT: usize = 32;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Identity {
     client: Option<Arc<CertifiedKey>>,
     roots: Option<Trust>,
+    keeps_usual_roots: bool,
     fingerprint: [u8; 32],
 }
 
@@ -50,7 +57,27 @@ impl Identity {
         // The key is left out, since it has been seen to belong to the chain.
         let [of_chain, of_roots] = [chain, roots].map(|text| Sha256::digest(text.unwrap_or_default()));
         let fingerprint = Sha256::new().chain_update(of_chain).chain_update(of_roots).finalize().into();
-        Ok(Self { client, roots: roots.map(trust).transpose()?, fingerprint })
+        Ok(Self { client, roots: roots.map(trust).transpose()?, keeps_usual_roots: false, fingerprint })
+    }
+
+    /// The whole installation's.
+    pub fn from_files(chain: &Path, key: &Path) -> anyhow::Result<Self> {
+        let setting = |field| if field == KEY { "HOOKHAUL_CLIENT_KEY_FILE" } else { "HOOKHAUL_CLIENT_CERT_FILE" };
+        let read = |field, path: &Path| {
+            fs::read_to_string(path).with_context(|| format!("{}: cannot read {}", setting(field), path.display()))
+        };
+        Self::from_pem(Some(&read(CHAIN, chain)?), Some(&read(KEY, key)?), None)
+            .map_err(|error| anyhow!("{}: {}", setting(error.field), error.problem))
+    }
+
+    /// For another server than the one whose roots were given: those then add to the usual ones.
+    pub fn keeping_usual_roots(self) -> Self {
+        Self { keeps_usual_roots: true, fingerprint: Sha256::digest(self.fingerprint).into(), ..self }
+    }
+
+    /// Presents the other's certificate if it has none of its own.
+    pub fn or(&self, other: Option<&Self>) -> Self {
+        Self { client: self.client.clone().or_else(|| other?.client.clone()), ..self.clone() }
     }
 
     /// Equal only for identities that present the same certificate and trust the same roots.
@@ -65,7 +92,11 @@ impl Identity {
 
     /// Each has a store of sessions to itself, so that no identity can resume another's.
     pub fn client_config(&self, usual_roots: &Trust) -> ClientConfig {
-        let builder = verifier::builder(self.roots.as_ref().unwrap_or(usual_roots).clone(), Check::IssuerAndName);
+        let roots = match &self.roots {
+            Some(own) if self.keeps_usual_roots => own.and(usual_roots),
+            own => own.as_ref().unwrap_or(usual_roots).clone(),
+        };
+        let builder = verifier::builder(roots, Check::IssuerAndName);
         let mut config = match &self.client {
             Some(client) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(client.clone()))),
             None => builder.with_no_client_auth(),

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use rustls::{ClientConfig, RootCertStore};
 
-pub use self::identity::{Identity, IdentityError};
+pub use self::identity::{EXPIRY_WARNING, Identity, IdentityError};
 pub use self::trust::Trust;
 pub use self::verifier::Check;
 

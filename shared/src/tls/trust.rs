@@ -37,6 +37,11 @@ impl Trust {
         Ok(Self { roots: Arc::new(roots), chosen: certificates.into() })
     }
 
+    pub(super) fn and(&self, other: &Self) -> Self {
+        let roots = self.roots.roots.iter().chain(&other.roots.roots).cloned().collect();
+        Self { roots: Arc::new(roots), chosen: self.chosen.iter().chain(&*other.chosen).cloned().collect() }
+    }
+
     pub(super) fn roots(&self) -> &RootCertStore {
         &self.roots
     }

@@ -18,6 +18,8 @@ pub struct Connection {
     pub stream: Box<dyn Stream>,
     /// What it took to connect, which is a round trip at least.
     pub round_trip: Duration,
+    /// Whether the receiver chose it in the TLS handshake.
+    pub is_http2: bool,
 }
 
 impl Connection {

@@ -5,14 +5,22 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Context as _;
 use hookhaul_shared::address_policy::Blocked;
+use hookhaul_shared::model::AppId;
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::tls::{Identity, Trust};
+use http::Uri;
 use rustls::ClientConfig;
 use url::{Host, Position, Url};
 
 use super::pool::PoolKey;
 use super::proxy;
 use crate::sinks::message::Message;
+
+pub struct Options {
+    pub app: AppId,
+    pub identity: Option<Identity>,
+    pub http2: bool,
+}
 
 pub struct Destination {
     pub(super) host: Host,
@@ -22,6 +30,9 @@ pub struct Destination {
     pub(super) pool_key: PoolKey,
     /// A literal address never reaches the resolver, so it is checked here.
     pub(super) blocked: Option<Blocked>,
+    /// None unless HTTP/2 is to be offered.
+    pub(super) http2_uri: Option<Box<Uri>>,
+    pub(super) needs_body: bool,
     /// The request line, and the headers that are the same every time.
     opening: Box<str>,
     own_tls: Option<Box<OwnTls>>,
@@ -33,12 +44,15 @@ struct OwnTls {
 }
 
 impl Destination {
-    pub fn new(url: &str, identity: Option<Identity>, settings: &Settings) -> anyhow::Result<Self> {
+    pub fn new(url: &str, Options { app, identity, http2 }: Options, settings: &Settings) -> anyhow::Result<Self> {
         let url = Url::parse(url).context("bad URL")?;
         let host = url.host().context("the URL has no host")?.to_owned();
         let (is_https, authority) = (url.scheme() == "https", &url[Position::BeforeHost..Position::AfterPort]);
         let proxy = settings.proxy_url.as_ref().filter(|_| !proxy::is_bypassed(&host, &settings.no_proxy));
         let path = &url[Position::BeforePath..Position::AfterQuery];
+        // The installation's certificate is an identity too, so apps share no connection or session under it.
+        let identity = identity.or_else(|| settings.client_identity_files.as_ref().map(|_| Identity::default()));
+        let identity = identity.filter(|_| is_https);
         let opening = match proxy.filter(|_| !is_https) {
             Some(proxy) => {
                 format!("POST http://{authority}{path} HTTP/1.1\r\nHost: {authority}\r\n{}", proxy::login_line(proxy))
@@ -50,11 +64,20 @@ impl Destination {
             port: url.port_or_known_default().context("the URL has no port")?,
             is_https,
             is_proxied: proxy.is_some(),
-            pool_key: PoolKey::new(&url[..Position::AfterPort], identity.as_ref()),
+            pool_key: PoolKey::new(&url[..Position::AfterPort], app, identity.as_ref()),
             blocked: settings.address_policy.check_literal(&url).err(),
+            http2_uri: (http2 && is_https)
+                .then(|| format!("https://{authority}{path}").parse().map(Box::new))
+                .transpose()?,
+            needs_body: false,
             opening: opening.into(),
             own_tls: identity.map(|identity| Box::new(OwnTls { identity, config: OnceLock::new() })),
         })
+    }
+
+    /// For a server that is asked for something, so that its answer's body is waited for and kept whole.
+    pub fn needing_the_body(self) -> Self {
+        Self { needs_body: true, ..self }
     }
 
     /// A plain request is addressed to the proxy itself; HTTPS passes through it unread.
@@ -63,9 +86,9 @@ impl Destination {
     }
 
     /// None without an identity.
-    pub(super) fn own_tls(&self, usual_roots: &Trust) -> Option<&Arc<ClientConfig>> {
+    pub(super) fn own_tls(&self, usual_roots: &Trust, installation: Option<&Identity>) -> Option<&Arc<ClientConfig>> {
         let own = self.own_tls.as_ref()?;
-        Some(own.config.get_or_init(|| Arc::new(own.identity.client_config(usual_roots))))
+        Some(own.config.get_or_init(|| Arc::new(own.identity.or(installation).client_config(usual_roots))))
     }
 
     pub(super) fn request_head(&self, message: &Message) -> Vec<u8> {

@@ -3,9 +3,10 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use chrono::Utc;
 use hookhaul_shared::address_policy::AddressPolicy;
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::tls::{self, Check, Trust};
+use hookhaul_shared::tls::{self, Check, EXPIRY_WARNING, Identity, Trust};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
@@ -19,11 +20,15 @@ use super::failure::{Deadline, Failure};
 use super::resolver::Resolver;
 use super::{proxy, race};
 
+const HTTP2: &[u8] = b"h2";
+
 pub struct Dialer {
     resolver: Resolver,
     policy: AddressPolicy,
     proxy: Option<Url>,
     roots: Trust,
+    /// The installation's, for endpoints that have no client certificate of their own.
+    identity: Option<Identity>,
     /// For every destination without an identity.
     tls: Arc<ClientConfig>,
 }
@@ -37,10 +42,27 @@ impl Dialer {
             proxy: settings.proxy_url.clone(),
             tls: Arc::new(tls::verifying(roots.clone(), Check::IssuerAndName)),
             roots,
+            identity: settings
+                .client_identity_files
+                .as_ref()
+                .map(|(chain, key)| Identity::from_files(chain, key))
+                .transpose()?,
         })
     }
 
-    pub async fn connect(&self, to: &Destination, deadline: Deadline) -> Result<Connection, Failure> {
+    pub fn warn_of_expiry(&self) {
+        let expires_at = self.identity.as_ref().and_then(Identity::expires_at);
+        if let Some(expires_at) = expires_at.filter(|at| *at - Utc::now() <= EXPIRY_WARNING) {
+            tracing::warn!(%expires_at, "the certificate in HOOKHAUL_CLIENT_CERT_FILE needs renewing");
+        }
+    }
+
+    pub async fn connect(
+        &self,
+        to: &Destination,
+        deadline: Deadline,
+        offer_http2: bool,
+    ) -> Result<Connection, Failure> {
         let started = Instant::now();
         let tcp = match self.proxy.as_ref().filter(|_| to.is_proxied) {
             Some(proxy) if to.is_https => proxy::tunnel(proxy, &to.host, to.port, deadline).await?,
@@ -52,11 +74,11 @@ impl Dialer {
             }
         };
         let round_trip = started.elapsed();
-        let stream = match to.is_https {
-            true => deadline.limit(", during the TLS handshake", self.secure(tcp, to)).await?,
-            false => Box::new(tcp),
+        let (stream, is_http2) = match to.is_https {
+            true => deadline.limit(", during the TLS handshake", self.secure(tcp, to, offer_http2)).await?,
+            false => (Box::new(tcp) as Box<dyn Stream>, false),
         };
-        Ok(Connection { stream, round_trip })
+        Ok(Connection { stream, round_trip, is_http2 })
     }
 
     /// Exactly these are dialled, so a name cannot change its answer between the check and the connection.
@@ -74,13 +96,24 @@ impl Dialer {
         Ok(allowed)
     }
 
-    async fn secure(&self, tcp: TcpStream, to: &Destination) -> Result<Box<dyn Stream>, Failure> {
+    /// Also says whether the receiver chose HTTP/2.
+    async fn secure(
+        &self,
+        tcp: TcpStream,
+        to: &Destination,
+        offer_http2: bool,
+    ) -> Result<(Box<dyn Stream>, bool), Failure> {
         let name = match &to.host {
             Host::Domain(name) => ServerName::try_from(name.clone()).map_err(Failure::connection)?,
             Host::Ipv4(address) => IpAddr::from(*address).into(),
             Host::Ipv6(address) => IpAddr::from(*address).into(),
         };
-        let connector = TlsConnector::from(to.own_tls(&self.roots).unwrap_or(&self.tls).clone());
-        Ok(Box::new(connector.connect(name, tcp).await.map_err(|error| Failure::in_handshake(&error))?))
+        let connector =
+            TlsConnector::from(to.own_tls(&self.roots, self.identity.as_ref()).unwrap_or(&self.tls).clone());
+        let offered = if offer_http2 { vec![HTTP2.into(), b"http/1.1".into()] } else { Vec::new() };
+        let stream =
+            connector.with_alpn(offered).connect(name, tcp).await.map_err(|error| Failure::in_handshake(&error))?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+        Ok((Box::new(stream), is_http2))
     }
 }

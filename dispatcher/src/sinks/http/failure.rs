@@ -21,6 +21,13 @@ pub struct Failure {
     detail: String,
 }
 
+/// A request that got no answer.
+pub struct Unanswered {
+    pub failure: Failure,
+    /// The connection was closing as the request left, so the receiver cannot have acted on it.
+    pub unread: bool,
+}
+
 /// The one limit on an attempt's time.
 #[derive(Clone, Copy)]
 pub struct Deadline {
@@ -35,7 +42,8 @@ impl Deadline {
 
     /// `during` ends the message, to say which step the time ran out in.
     pub async fn limit<T>(self, during: &str, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let timed_out = || Failure::new("timeout", format!("no answer within {} s{during}", self.allowed.as_secs()));
+        let timed_out =
+            || Failure::new("timeout", format!("no answer within {} s{during}", self.allowed.as_secs_f64().ceil()));
         timeout_at(self.at, step).await.map_err(|_| timed_out())?
     }
 }
@@ -86,6 +94,21 @@ impl Failure {
             }
             _ => Self::connection(error),
         })
+    }
+
+    /// The library hands on only the kind and the text of an error below it.
+    pub fn in_http2(error: &h2::Error) -> Self {
+        match (error.get_io(), error.reason()) {
+            (Some(below), _) if below.kind() == ErrorKind::InvalidData => {
+                Self::new("TLS error", tls_failure::explain_text(&below.to_string()))
+            }
+            (Some(below), _) if below.kind() == ErrorKind::BrokenPipe => Self::broken(&ErrorKind::UnexpectedEof.into()),
+            (Some(below), _) => Self::broken(below),
+            (None, Some(reason)) => Self::connection(format!(
+                "HTTP/2 ended with {reason:?} before any answer. See the receiver's log, or turn the endpoint's http2 off"
+            )),
+            (None, None) => Self::connection(error),
+        }
     }
 
     /// What came is not repeated: it may be the greeting of a service that is none of the owner's business.

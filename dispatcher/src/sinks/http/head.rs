@@ -78,8 +78,18 @@ impl Head {
         let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         let version = words.next().filter(|word| word.get(..4).is_some_and(|start| is(start, "http")))?;
         let status = leading_number(words.next()?).filter(|status| (100..1000).contains(status))?;
-        Some(Self {
-            status: status as u16,
+        Some(Self::new(status as u16, version))
+    }
+
+    pub fn of_http2(answer: &http::response::Parts) -> Self {
+        let mut head = Self::new(answer.status.as_u16(), b"HTTP/2");
+        answer.headers.iter().for_each(|(name, value)| head.add_header(name.as_ref(), value.as_bytes()));
+        head
+    }
+
+    fn new(status: u16, version: &[u8]) -> Self {
+        Self {
+            status,
             framing: Framing::UntilClosed,
             keep_alive: version == b"HTTP/1.1",
             compressed: false,
@@ -88,7 +98,7 @@ impl Head {
             kept: Vec::with_capacity(128),
             last_was_kept: false,
             unfit_for_reuse: !matches!(version, b"HTTP/1.1" | b"HTTP/1.0"),
-        })
+        }
     }
 
     fn add(&mut self, line: &[u8]) {
@@ -106,6 +116,10 @@ impl Head {
         };
         let (name, value) = (line[..colon].trim_ascii(), line[colon + 1..].trim_ascii());
         self.unfit_for_reuse |= name.len() != colon;
+        self.add_header(name, value);
+    }
+
+    fn add_header(&mut self, name: &[u8], value: &[u8]) {
         self.heed(name, value);
         self.last_was_kept = self.kept.len() + name.len() + value.len() < HEADERS_KEPT;
         if self.last_was_kept {

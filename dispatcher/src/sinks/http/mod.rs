@@ -1,4 +1,4 @@
-//! The HTTP/1.1 client for requests to receivers: one deadline, no redirects, and a bounded answer.
+//! The HTTP client for requests to receivers: one deadline, no redirects, and a bounded answer.
 //!
 //! It sends plainly and reads leniently. A status line settles the attempt whatever follows it, and anything
 //! odd about an answer costs only its connection, which is then not used again.
@@ -12,6 +12,7 @@ mod dialer;
 mod exchange;
 mod failure;
 mod head;
+mod http2;
 mod pool;
 mod proxy;
 mod race;
@@ -22,38 +23,42 @@ mod tls_failure;
 use std::time::Duration;
 
 use hookhaul_shared::settings::Settings;
-use tokio::time::Instant;
+use http::Uri;
+use tokio::time::{Instant, sleep};
 
 use self::connection::Connection;
-pub use self::destination::Destination;
+pub use self::destination::{Destination, Options};
 use self::dialer::Dialer;
 use self::exchange::Exchange;
-use self::failure::{Deadline, Failure};
+use self::failure::{Deadline, Failure, Unanswered};
+use self::http2::{Links, Way};
 use self::pool::Pool;
 use super::message::Message;
 use super::receipt::Receipt;
 
 const PROXY_LOGIN_REQUIRED: u16 = 407;
+/// How often a request is sent again that an HTTP/2 receiver did not read.
+const MOST_RESENDS: usize = 8;
 
 pub struct Client {
     dialer: Dialer,
     pool: Pool,
-}
-
-/// A request that got no answer.
-struct Unanswered {
-    failure: Failure,
-    /// The connection was closing as the request left, so the receiver cannot have acted on it.
-    unread: bool,
+    links: Links,
 }
 
 impl Client {
     pub fn new(settings: &Settings, most_idle: usize) -> anyhow::Result<Self> {
-        Ok(Self { dialer: Dialer::new(settings)?, pool: Pool::new(most_idle) })
+        Ok(Self { dialer: Dialer::new(settings)?, pool: Pool::new(most_idle), links: Links::new(most_idle) })
     }
 
     pub async fn close_idle_connections(&self) {
-        self.pool.close_idle_connections().await;
+        let warnings = async {
+            loop {
+                self.dialer.warn_of_expiry();
+                sleep(Duration::from_hours(24)).await;
+            }
+        };
+        tokio::join!(self.pool.close_idle_connections(), self.links.close_idle_connections(), warnings);
     }
 
     pub async fn post(&self, to: &Destination, message: &Message, timeout: Duration) -> Result<Receipt, Failure> {
@@ -61,13 +66,42 @@ impl Client {
             return Err(Failure::blocked(blocked));
         }
         let deadline = Deadline::after(timeout);
+        match &to.http2_uri {
+            // Boxed so that the many attempts without it stay small.
+            Some(uri) => Box::pin(self.post_offering_http2(to, uri, message, deadline)).await,
+            None => self.post_in_http1(to, message, deadline).await,
+        }
+    }
+
+    async fn post_offering_http2(
+        &self,
+        to: &Destination,
+        uri: &Uri,
+        message: &Message,
+        deadline: Deadline,
+    ) -> Result<Receipt, Failure> {
+        let mut resends = 0;
+        loop {
+            let (outcome, reused) = match self.links.way_to(to, &self.dialer, deadline).await? {
+                Way::Http2 { link, reused } => (http2::post(&link, uri, message, deadline).await, reused),
+                Way::Http1(Some(fresh)) => (self.post_on(fresh, to, message, deadline).await, false),
+                Way::Http1(None) => return self.post_in_http1(to, message, deadline).await,
+            };
+            match outcome {
+                Err(Unanswered { unread: true, .. }) if reused && resends < MOST_RESENDS => resends += 1,
+                outcome => return outcome.map_err(|unanswered| unanswered.failure),
+            }
+        }
+    }
+
+    async fn post_in_http1(&self, to: &Destination, message: &Message, deadline: Deadline) -> Result<Receipt, Failure> {
         let mut kept = self.pool.take(&to.pool_key);
         loop {
             let reused = kept.is_some();
             let connection = match kept.take() {
                 Some(connection) => connection,
                 // Boxed because a handshake's state is large, and most attempts never make one.
-                None => Box::pin(self.dialer.connect(to, deadline)).await?,
+                None => Box::pin(self.dialer.connect(to, deadline, false)).await?,
             };
             match self.post_on(connection, to, message, deadline).await {
                 // A receiver may close an idle connection at any moment. That is no failure of the attempt.
@@ -96,7 +130,7 @@ impl Client {
         if head.status == PROXY_LOGIN_REQUIRED && to.is_read_by_proxy() {
             return Err(Unanswered { failure: proxy::refusal(head.status), unread: false });
         }
-        let receipt = answer::read(&mut exchange, &head, deadline).await;
+        let receipt = answer::read(&mut exchange, &head, to.needs_body, deadline).await;
         if head.keep_alive && exchange.ended_cleanly() {
             self.pool.put(&to.pool_key, connection);
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hookhaul_shared::model::AppId;
 use hookhaul_shared::tls::Identity;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
@@ -11,18 +12,18 @@ use tokio::time::{Instant, sleep};
 use super::connection::Connection;
 
 /// Shorter than the minute after which load balancers commonly forget a connection.
-const KEEP_FOR: Duration = Duration::from_secs(30);
+pub const KEEP_FOR: Duration = Duration::from_secs(30);
 
-/// A connection that was made under one identity must never serve another.
+/// A connection that was made under one identity must never serve another, nor another app that has the same.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PoolKey {
     origin: Arc<str>,
-    identity: Option<[u8; 32]>,
+    identity: Option<(AppId, [u8; 32])>,
 }
 
 impl PoolKey {
-    pub fn new(origin: &str, identity: Option<&Identity>) -> Self {
-        Self { origin: origin.into(), identity: identity.map(Identity::fingerprint) }
+    pub fn new(origin: &str, app: AppId, identity: Option<&Identity>) -> Self {
+        Self { origin: origin.into(), identity: identity.map(|identity| (app, identity.fingerprint())) }
     }
 }
 
@@ -81,9 +82,15 @@ mod tests {
 
     #[test]
     fn a_connection_serves_only_the_identity_that_made_it() {
-        let key = |identity| PoolKey { origin: "https://hooks.test".into(), identity };
+        let key = |identity: Option<_>| PoolKey {
+            origin: "https://hooks.test".into(),
+            identity: identity.map(|it| (AppId::MIN, it)),
+        };
         let (pool, (ours, _theirs)) = (Pool::new(1), tokio::io::duplex(1));
-        pool.put(&key(Some([1; 32])), Connection { stream: Box::new(ours), round_trip: Duration::ZERO });
+        pool.put(
+            &key(Some([1; 32])),
+            Connection { stream: Box::new(ours), round_trip: Duration::ZERO, is_http2: false },
+        );
         let found = [None, Some([2; 32]), Some([1; 32])].map(|identity| pool.take(&key(identity)).is_some());
         assert_eq!(found, [false, false, true]);
     }

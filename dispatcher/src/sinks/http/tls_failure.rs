@@ -7,7 +7,8 @@ use rustls::{AlertDescription, CertificateError, Error};
 const TOO_OLD: &str = "The receiver needs TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20; CBC suites and RSA \
     key exchange are not offered";
 const UNTRUSTED: &str = "Serve a certificate from a public authority together with its intermediate certificates \
-    (the full chain), or have the operator add its issuer to HOOKHAUL_EXTRA_CA_FILE";
+    (the full chain), give its issuer as the endpoint's tls.ca_pem, or have the operator add that to \
+    HOOKHAUL_EXTRA_CA_FILE";
 
 pub fn explain(error: &Error) -> String {
     match error {
@@ -20,6 +21,12 @@ pub fn explain(error: &Error) -> String {
         }
         other => other.to_string(),
     }
+}
+
+/// For an error after the handshake. In TLS 1.3 that is when a client certificate is refused.
+pub fn explain_text(text: &str) -> String {
+    let mut alerts = (0..=u8::MAX).map(AlertDescription::from);
+    alerts.find(|alert| text == Error::AlertReceived(*alert).to_string()).map_or_else(|| text.to_owned(), of_alert)
 }
 
 fn of_alert(alert: AlertDescription) -> String {

@@ -4,7 +4,7 @@ use utoipa_axum::routes;
 use super::reply::Routes;
 use super::reply::{Done, Reply};
 use super::wire::app::{App, AppInput};
-use crate::extract::{Api, Input, Query, Slug};
+use crate::extract::{Api, Input, Query, Slug, Whole, check_same_app};
 use hookhaul_control::access::{Access, Administer, Manage, Own, Permit, Read};
 use hookhaul_control::apps;
 use hookhaul_control::page::{Page, Paging};
@@ -24,7 +24,7 @@ struct AppFilter {
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_apps, create_app))
-        .routes(routes!(get_app, update_app, delete_app))
+        .routes(routes!(get_app, put_app, update_app, delete_app))
         .routes(routes!(rotate_secret))
         .routes(routes!(rotate_key))
         .merge(public_routes())
@@ -65,6 +65,21 @@ async fn get_app(app: Access<Read>) -> Reply<App> {
     Reply::of(apps::get(&app).await, App::of(&app.service))
 }
 
+/// Make or replace an app
+///
+/// It takes back what a read gave. What is left out gets its default, but for the signing secret.
+#[utoipa::path(
+    put, path = "/webhooks/apps/{app_slug}", tag = "Apps",
+    request_body = AppInput, responses((status = OK, body = App))
+)]
+async fn put_app(permit: Permit<Administer>, Slug(slug): Slug, Whole(input): Whole<AppInput>) -> Reply<App> {
+    let put = apps::put(&permit, &slug, |config| {
+        check_same_app(input.app_slug.as_deref(), &slug)?;
+        input.replace(config)
+    });
+    Reply::of(put.await, App::of(&permit.service))
+}
+
 /// Change an app
 #[utoipa::path(
     patch, path = "/webhooks/apps/{app_slug}", tag = "Apps",
@@ -96,7 +111,7 @@ async fn rotate_secret(app: Access<Manage>, Input(timing): Input<Timing>) -> Rep
     Reply::of(rotation::rotate_secret(&app, &timing).await, App::of(&app.service))
 }
 
-/// Rotate the app's key pair
+/// Rotate the app's key pairs
 #[utoipa::path(
     post, path = "/webhooks/apps/{app_slug}/rotate-key", tag = "Apps",
     request_body = Option<Timing>, responses((status = OK, body = App))

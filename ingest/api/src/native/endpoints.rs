@@ -6,7 +6,7 @@ use utoipa_axum::routes;
 use super::reply::Routes;
 use super::reply::{Done, Reply};
 use super::wire::endpoint::{Endpoint, EndpointInput};
-use crate::extract::{Id, Input, Query};
+use crate::extract::{Id, InApp, Input, Query, Whole};
 use hookhaul_control::access::{Access, Manage, Permit, Read};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::{Page, Paging};
@@ -29,7 +29,7 @@ struct Reactivated {
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_endpoints, create_endpoint))
-        .routes(routes!(get_endpoint, update_endpoint, delete_endpoint))
+        .routes(routes!(get_endpoint, put_endpoint, update_endpoint, delete_endpoint))
         .routes(routes!(test_endpoint))
         .routes(routes!(rotate_endpoint_secret))
         .routes(routes!(recover_endpoint))
@@ -67,12 +67,31 @@ async fn create_endpoint(app: Access<Manage>, Input(input): Input<EndpointInput>
 }
 
 /// Read an endpoint
+///
+/// In every path under an app, an endpoint's uid can stand for its id.
 #[utoipa::path(
     get, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
     responses((status = OK, body = Endpoint))
 )]
-async fn get_endpoint(app: Access<Read>, Id(id): Id<EndpointId>) -> Reply<Endpoint> {
+async fn get_endpoint(InApp(app, id): InApp<Read>) -> Reply<Endpoint> {
     Reply::of(endpoints::get(&app, id).await, Endpoint::of(&app))
+}
+
+/// Make or replace an endpoint
+///
+/// A uid that no endpoint has makes one. It takes back what a read gave. What is left out gets its default, but for the
+/// signing secret.
+#[utoipa::path(
+    put, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
+    request_body = EndpointInput, responses((status = OK, body = Endpoint))
+)]
+async fn put_endpoint(
+    app: Access<Manage>,
+    Id(name): Id<String>,
+    Whole(input): Whole<EndpointInput>,
+) -> Reply<Endpoint> {
+    let put = endpoints::put(&app, &name, |config, defaults| input.replace(&app, config, defaults));
+    Reply::of(put.await, Endpoint::of(&app))
 }
 
 /// Change an endpoint
@@ -80,11 +99,7 @@ async fn get_endpoint(app: Access<Read>, Id(id): Id<EndpointId>) -> Reply<Endpoi
     patch, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
     request_body = EndpointInput, responses((status = OK, body = Endpoint))
 )]
-async fn update_endpoint(
-    app: Access<Manage>,
-    Id(id): Id<EndpointId>,
-    Input(input): Input<EndpointInput>,
-) -> Reply<Endpoint> {
+async fn update_endpoint(InApp(app, id): InApp<Manage>, Input(input): Input<EndpointInput>) -> Reply<Endpoint> {
     Reply::of(
         endpoints::update(&app, id, |config, defaults| input.apply(&app, config, defaults)).await,
         Endpoint::of(&app),
@@ -98,7 +113,7 @@ async fn update_endpoint(
     delete, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
     responses((status = OK, body = Done))
 )]
-async fn delete_endpoint(app: Access<Manage>, Id(id): Id<EndpointId>) -> Reply<Done> {
+async fn delete_endpoint(InApp(app, id): InApp<Manage>) -> Reply<Done> {
     endpoints::delete(&app, id).await.into()
 }
 
@@ -109,11 +124,7 @@ async fn delete_endpoint(app: Access<Manage>, Id(id): Id<EndpointId>) -> Reply<D
     post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/test", tag = "Endpoints",
     request_body = TestEvent, responses((status = OK, body = TestResult))
 )]
-async fn test_endpoint(
-    app: Access<Manage>,
-    Id(id): Id<EndpointId>,
-    Input(event): Input<TestEvent>,
-) -> Reply<TestResult> {
+async fn test_endpoint(InApp(app, id): InApp<Manage>, Input(event): Input<TestEvent>) -> Reply<TestResult> {
     Reply(probes::test_endpoint(&app, id, event).await)
 }
 
@@ -122,11 +133,7 @@ async fn test_endpoint(
     post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/rotate-secret", tag = "Endpoints",
     request_body = Option<Timing>, responses((status = OK, body = Endpoint))
 )]
-async fn rotate_endpoint_secret(
-    app: Access<Manage>,
-    Id(id): Id<EndpointId>,
-    Input(timing): Input<Timing>,
-) -> Reply<Endpoint> {
+async fn rotate_endpoint_secret(InApp(app, id): InApp<Manage>, Input(timing): Input<Timing>) -> Reply<Endpoint> {
     Reply::of(rotation::rotate_endpoint_secret(&app, id, &timing).await, Endpoint::of(&app))
 }
 
@@ -137,11 +144,7 @@ async fn rotate_endpoint_secret(
     post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/recover", tag = "Endpoints",
     request_body = Recovery, responses((status = OK, body = ReplayAnswer))
 )]
-async fn recover_endpoint(
-    app: Access<Manage>,
-    Id(id): Id<EndpointId>,
-    Input(recovery): Input<Recovery>,
-) -> Reply<ReplayAnswer> {
+async fn recover_endpoint(InApp(app, id): InApp<Manage>, Input(recovery): Input<Recovery>) -> Reply<ReplayAnswer> {
     Reply(replays::recover(&app, id, recovery).await)
 }
 

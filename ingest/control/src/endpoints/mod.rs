@@ -1,7 +1,9 @@
 //! Endpoints: where an app's events go, and how.
 
+mod indexes;
 mod stored;
 mod subscriptions;
+mod uids;
 
 use std::collections::BTreeMap;
 
@@ -17,6 +19,7 @@ use hookhaul_shared::{concatcp, row, sql};
 use serde_json::{Value, json};
 
 use self::stored::{ENDPOINTS, Stored, find, save, shown};
+pub use self::uids::{put, resolve};
 use crate::access::{Access, Manage, OpenApp, Permit};
 use crate::change::change;
 use crate::page::{Page, Paging, listing};
@@ -70,7 +73,7 @@ pub async fn open_app_of(permit: &Permit<Manage>, id: EndpointId) -> Result<Acce
 
 /// A new endpoint of the app, and the events that its subscriptions are held to.
 async fn surroundings(app: &OpenApp) -> Result<(EndpointConfig, Vec<EventDefinition>)> {
-    let blank = EndpointConfig::new(apps::config(app).await?.spec.endpoint_defaults.spec());
+    let blank = apps::config(app).await?.blank_endpoint();
     Ok((blank, catalogs::of_app(app).await?.map(|catalog| catalog.events).unwrap_or_default()))
 }
 
@@ -82,6 +85,7 @@ pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
     let (id, (blank, catalog)) = (EndpointId::mint(), surroundings(app).await?);
     let mut config = blank.clone();
     edit(&mut config, &blank)?;
+    config.unmask_inherited(&blank, &blank);
     config.settle(None, &app.service.settings)?;
     config.subscriptions = subscriptions::settled(app, config.subscriptions, catalog).await?;
 
@@ -93,6 +97,7 @@ pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
     }
     subscriptions::check_room(app, &change, id, &config.subscriptions).await?;
     let endpoint = save(app, &change, id, &config).await?;
+    indexes::follow(app, &change, id, None, Some(&config)).await?;
     change.commit(Entry::new("endpoint.created").of(id).with(&described(&config, None)).altering([app.id])).await?;
     Ok(shown(app, endpoint))
 }
@@ -128,8 +133,12 @@ pub(crate) async fn alter(
     let before = find(app, &change, id).await?.config;
     let mut config = before.clone().masked();
     edit(&mut config, &blank)?;
+    config.unmask_inherited(&before, &blank);
     config.settle(Some(&before), &app.service.settings)?;
-    if config.subscriptions != before.subscriptions {
+    if config.subscriptions == before.subscriptions {
+        // Equal ones may still be spelt otherwise than they are stored.
+        config.subscriptions.clone_from(&before.subscriptions);
+    } else {
         config.subscriptions = subscriptions::settled(app, config.subscriptions, catalog).await?;
         subscriptions::check_room(app, &change, id, &config.subscriptions).await?;
     }
@@ -137,6 +146,7 @@ pub(crate) async fn alter(
         change.execute(FORGET_FAILURES, &[&id]).await?;
     }
     let endpoint = save(app, &change, id, &config).await?;
+    indexes::follow(app, &change, id, Some(&before), Some(&config)).await?;
     // The change may have freed what was held.
     change.wake([Ticket::for_all(id)]);
     let entry = Entry::new(action).of(id).between(&described(&before, None), &described(&config, Some(&before)));
@@ -186,5 +196,6 @@ pub async fn delete(app: &Access<Manage>, id: EndpointId) -> Result<()> {
     }
     change.execute(FORGET, &[&id]).await?;
     transitions::abandon_endpoint_work(&change, id, None, &Ending::endpoint_deleted()).await?;
+    indexes::follow(app, &change, id, None, None).await?;
     change.commit(Entry::new("endpoint.deleted").of(id).altering([app.id])).await
 }

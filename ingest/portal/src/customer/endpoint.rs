@@ -3,16 +3,17 @@
 use axum::response::Response;
 use axum::routing::{get, post};
 use chrono::Utc;
-use hookhaul_shared::model::{BodyFormat, Endpoint, EndpointConfig, EndpointId, EndpointSpec, RetryOn};
+use hookhaul_shared::model::{Endpoint, EndpointId};
 use maud::{Markup, html};
 
 use super::deliveries::delivery_table;
+use super::endpoint_details::details;
 use super::signing::{rotation_button, schedule, timing};
-use super::status::{answer, endpoint_badges};
+use super::status::answer;
 use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::form::Form;
-use crate::view::parts::{Tone, card, code, facts, from_now, heading, notice, secret};
+use crate::view::parts::{Tone, card, code, from_now, heading, notice, secret};
 use crate::view::words::{Done, counted, counted_up_to_limit, for_input, milliseconds, sentence};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
@@ -238,38 +239,6 @@ async fn test_card(
         }
     };
     Ok(card("Send a test", body))
-}
-
-fn details(endpoint: &Endpoint) -> Markup {
-    let EndpointConfig { spec: EndpointSpec { shape, policy, limits, .. }, subscriptions, secrets, .. } =
-        &endpoint.config;
-    let subscriptions = html! {
-        @for subscription in subscriptions {
-            p {
-                @if subscription.event_name == "*" { "All events" } @else { code { (subscription.event_name) } }
-                @if subscription.rules() != "{}" { span.muted { " if " } code { (subscription.rules()) } }
-            }
-        }
-    };
-    let attempts = html! {
-        "Up to " (policy.max_retries) ", of " (policy.timeout_seconds) " s each"
-        @if policy.retry_on == RetryOn::AnyFailure { ", whatever the failure" }
-    };
-    let in_words = [
-        limits.rate.map(|rate| {
-            format!("{} in {}", counted(rate.max_requests, "request"), milliseconds(rate.duration_ms as f64))
-        }),
-        limits.max_concurrency.map(|most| format!("{most} at once")),
-        limits.ordered.then(|| "One at a time, in order".to_owned()),
-    ];
-    let optional = [
-        limits.any().then(|| ("Limits", html! { @for limit in in_words.iter().flatten() { p { (limit) } } })),
-        (!secrets.headers.is_empty())
-            .then(|| ("Headers", html! { @for name in secrets.headers.keys() { p { code { (name) } } } })),
-        (shape.body_format == BodyFormat::Raw).then(|| ("Body", html! { "The payload alone" })),
-    ];
-    let first = [("Status", endpoint_badges(endpoint)), ("Listens to", subscriptions), ("Attempts", attempts)];
-    facts(first.into_iter().chain(optional.into_iter().flatten()).chain([("Id", html! { code { (endpoint.id) } })]))
 }
 
 fn secret_card(visit: &AppVisit, endpoint: &Endpoint) -> Markup {

@@ -4,6 +4,7 @@ mod catalog;
 mod deliveries;
 mod delivery;
 mod endpoint;
+mod endpoint_details;
 mod endpoint_form;
 mod endpoints;
 mod events;

@@ -4,6 +4,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use maud::{Markup, html};
 
+use super::endpoint_form::{naming, pairs, schedule, signature};
 use crate::catalog_parts::catalog_choice;
 use crate::fields::Fields;
 use crate::routes::Routes;
@@ -15,6 +16,8 @@ use hookhaul_control::access::{Administer, Manage};
 use hookhaul_control::apps;
 use hookhaul_control::sessions::{self, NewLink, TicketType};
 use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::model::AppConfig;
+use hookhaul_shared::signing::Scheme;
 
 const EMAILS: &str = "failure_notification_emails";
 
@@ -43,7 +46,11 @@ impl Forms {
             .with("description", app.spec.description.as_ref())
             .with("event_catalog_slug", app.catalog_slug.as_ref())
             .with("validate_payloads", app.spec.validate_payloads.then_some("yes"))
-            .with("is_active", app.is_active.then_some("yes"));
+            .with("is_active", app.is_active.then_some("yes"))
+            .with("ed25519", app.spec.signature_schemes.contains(&Scheme::Ed25519).then_some("yes"));
+        let values = pairs::fill(values, "metadata", &app.spec.metadata);
+        let values = schedule::fill(values, &app.spec.endpoint_defaults.spec().policy);
+        let values = signature::fill(values, app.custom_signature.as_ref());
         Self { emails: Form::of(values.clone()), app: Form::of(values), link: None }
     }
 }
@@ -76,12 +83,33 @@ async fn save(visit: AppVisit) -> Result<Response> {
         fields.set("description", &mut app.spec.description, Fields::optional)?;
         fields.set("event_catalog_slug", &mut app.catalog_slug, Fields::optional)?;
         fields.set("validate_payloads", &mut app.spec.validate_payloads, Fields::ticked)?;
-        fields.set("is_active", &mut app.is_active, Fields::ticked)
+        fields.set("is_active", &mut app.is_active, Fields::ticked)?;
+        if fields.changed(&["ed25519"]) {
+            app.spec.signature_schemes.retain(|scheme| *scheme != Scheme::Ed25519);
+            app.spec.signature_schemes.extend(fields.has("ed25519").then_some(Scheme::Ed25519));
+        }
+        pairs::set(fields, "metadata", "metadata", &mut app.spec.metadata)?;
+        apply_defaults(fields, app)
     });
-    match saved.await {
+    // The defaults have the same fields as in an endpoint's form.
+    let as_in_form = |error: Error| {
+        let field = error.field.as_ref().map(|field| field.trim_start_matches("endpoint_defaults.").to_owned());
+        Error { field, ..error }
+    };
+    match saved.await.map_err(as_in_form) {
         Ok(_) => Ok(visit.done(Done::Saved, &visit.to("/settings"))),
         Err(error) => page(&visit, Forms { app: Form::refused(fields, error), ..Forms::of(&visit) }).await,
     }
+}
+
+fn apply_defaults(fields: &Fields, app: &mut AppConfig) -> Result<()> {
+    let defaults = &mut app.spec.endpoint_defaults;
+    let mut policy = defaults.spec().policy;
+    schedule::apply(fields, &mut policy)?;
+    defaults.retry_delays = policy.retry_delays;
+    defaults.retry_jitter = policy.retry_jitter;
+    defaults.auto_disable_after = policy.auto_disable_after;
+    signature::apply(fields, &mut app.secrets.custom_signature)
 }
 
 async fn make_link(visit: AppVisit) -> Result<Response> {
@@ -120,7 +148,7 @@ async fn page(visit: &AppVisit, Forms { emails, app, link }: Forms) -> Result<Re
 fn notifications(visit: &AppVisit, form: &Form) -> Markup {
     html! {
         p.muted {
-            "An email goes out when an endpoint is disabled, and at most daily while its deliveries fail."
+            "An email goes out when an endpoint is disabled or its client certificate is about to expire, and at most daily while its deliveries fail."
             @if visit.frame.service.settings.smtp.is_none() { " Sending email is not set up here yet." }
         }
         @if visit.may::<Manage>() {
@@ -167,6 +195,11 @@ async fn app_form(visit: &AppVisit, form: &Form) -> Result<Markup> {
         (catalog_choice(visit, form).await?)
         (form.tick("validate_payloads", "Validate payloads", "Refuse an event that is not in the catalog, or that breaks its schema."))
         (form.tick("is_active", "Active", "An inactive app refuses events, and holds what is waiting."))
+        (form.tick("ed25519", "Sign with Ed25519 too", "Receivers can then verify Standard Webhooks with a public key."))
+        (form.folded("Notes", &["metadata_name", "metadata"], naming::metadata(form)))
+        h3 { "What new endpoints start with" }
+        (schedule::controls(form))
+        (signature::controls(form))
         (form.rest())
         button { "Save app" }
     };

@@ -112,6 +112,22 @@ export async function verify(body, headers) {{
     )
 }
 
+fn with_ed25519(visit: &AppVisit, jwks: &str) -> Markup {
+    html! {
+        p {
+            "The header " code { "webhook-signature" } " holds a " code { "v1a" } " signature of Standard Webhooks, so you need keep no secret."
+        }
+        h3 { "The public key" }
+        (code(visit.app.ed25519_public_key.as_deref().unwrap_or_default()))
+        @if !visit.app.spec.signature_schemes.contains(&Scheme::Jwt) {
+            h3 { "All valid keys (JWKS)" }
+            (code(jwks))
+            (schedule("key", visit.app.key_schedule))
+            .actions { (rotation_button(visit, &visit.to("/signing/rotate-key"), "key")) }
+        }
+    }
+}
+
 async fn show(visit: AppVisit) -> Response {
     let (app, service) = (&visit.app, &visit.frame.service);
     let jwks = format!("{}/webhooks/apps/{}/jwks.json", service.public_url, app.slug);
@@ -141,6 +157,7 @@ async fn show(visit: AppVisit) -> Response {
             (heading("Signing", "Check a signature on every request, before you parse it. One is enough.", html! {}))
             @if app.spec.signature_schemes.contains(&Scheme::Standard) { (card("With a shared secret", with_secret)) }
             @if app.spec.signature_schemes.contains(&Scheme::Jwt) { (card("With a public key", with_key)) }
+            @if app.spec.signature_schemes.contains(&Scheme::Ed25519) { (card("With an Ed25519 key", with_ed25519(&visit, &jwks))) }
         }
     };
     visit.page("Signing", body)

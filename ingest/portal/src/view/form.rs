@@ -10,6 +10,13 @@ use super::words::sentence;
 use crate::fields::{Fields, ORIGINAL};
 use hookhaul_shared::error::{Error, Result};
 
+const SECRET: &str = "secret";
+
+/// The index in `[3]`.
+fn item(part: &str) -> Option<usize> {
+    part.strip_prefix('[')?.strip_suffix(']')?.parse().ok()
+}
+
 #[derive(Default)]
 pub struct Form {
     pub values: Fields,
@@ -52,6 +59,7 @@ impl Form {
         let error = self.error.as_ref()?;
         let problem = match error.field.as_ref()?.strip_prefix(name)? {
             "" => sentence(&error.problem),
+            part if item(part).is_some() => format!("Number {} {}.", item(part)? + 1, error.problem),
             part if part.starts_with(['.', '[']) => format!("{}: {}.", part.trim_start_matches('.'), error.problem),
             _ => return None,
         };
@@ -68,6 +76,13 @@ impl Form {
     pub fn rest(&self) -> Markup {
         let unplaced = self.error.as_ref().filter(|_| !self.placed.load(Relaxed));
         html! { @if let Some(error) = unplaced { p.problem role="alert" { (sentence(&error.to_string())) } } }
+    }
+
+    /// A section that stays shut unless one of `names` is filled in, or is at fault.
+    pub fn folded(&self, title: &str, names: &[&str], controls: Markup) -> Markup {
+        let at_fault = self.error.as_ref().and_then(|error| error.field.as_deref()).unwrap_or_default();
+        let open = names.iter().any(|name| self.values.has(name) || at_fault.starts_with(name));
+        html! { details open[open] { summary { (title) } (controls) } }
     }
 
     /// `control` is told whether the field is at fault, and the id of the words under it.
@@ -88,8 +103,8 @@ impl Form {
     fn input(&self, kind: &str, name: &str, label: &str, hint: &str, example: Option<&str>) -> Markup {
         self.field(name, label, hint, |wrong, about| {
             html! {
-                input type=(kind) id=(name) name=(name) value=(self.values.text(name)) placeholder=[example]
-                    spellcheck="false" aria-describedby=(about) aria-invalid=[wrong.then_some("true")] autofocus[wrong];
+                input type=(if kind == SECRET { "text" } else { kind }) id=(name) name=(name) value=(self.values.text(name)) placeholder=[example]
+                    autocomplete=[(kind == SECRET).then_some("off")] spellcheck="false" aria-describedby=(about) aria-invalid=[wrong.then_some("true")] autofocus[wrong];
             }
         })
     }
@@ -100,6 +115,11 @@ impl Form {
 
     pub fn text_like(&self, name: &str, label: &str, hint: &str, example: &str) -> Markup {
         self.input("text", name, label, hint, Some(example))
+    }
+
+    /// A browser neither remembers it nor, as it would in a password's field, fills in a login.
+    pub fn secret(&self, name: &str, label: &str, hint: &str) -> Markup {
+        self.input(SECRET, name, label, hint, None)
     }
 
     pub fn password(&self, name: &str, label: &str, hint: &str) -> Markup {

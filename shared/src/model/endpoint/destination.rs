@@ -7,6 +7,7 @@ use url::Url;
 use crate::credentials::take_basic_authorization;
 use crate::error::{Error, Result};
 use crate::input::check_text;
+use crate::model::is_default;
 use crate::settings::Settings;
 
 const MOST_URL_BYTES: usize = 4096;
@@ -14,6 +15,9 @@ const MOST_URL_BYTES: usize = 4096;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Destination {
     pub url: String,
+    /// Whether HTTP/2 is offered in the TLS handshake.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub http2: bool,
 }
 
 impl Destination {
@@ -21,7 +25,6 @@ impl Destination {
     pub(super) fn settle(&mut self, settings: &Settings) -> Result<Option<String>> {
         let mut url = checked_url("url", &self.url, settings)?;
         let authorization = take_basic_authorization(&mut url);
-        url.as_str().parse::<Uri>().map_err(|error| Error::invalid("url", format!("cannot be requested: {error}")))?;
         self.url = url.into();
         Ok(authorization)
     }
@@ -49,11 +52,14 @@ pub(super) fn checked_url(field: &str, given: &str, settings: &Settings) -> Resu
     }
     settings.address_policy.check_literal(&url).map_err(|blocked| invalid(&blocked.to_string()))?;
     url.set_fragment(None);
+    let mut requested = url.clone();
+    take_basic_authorization(&mut requested);
+    requested.as_str().parse::<Uri>().map_err(|error| invalid(&format!("cannot be requested: {error}")))?;
     Ok(url)
 }
 
 /// Whether what was entrusted to one URL may go to another: the same server, and no less encrypted.
-pub(super) fn is_same_server(before: &str, now: &str) -> bool {
+pub fn is_same_server(before: &str, now: &str) -> bool {
     Url::parse(before).ok().zip(Url::parse(now).ok()).is_some_and(|(before, now)| {
         (before.host(), before.port()) == (now.host(), now.port())
             && (before.scheme() == now.scheme() || now.scheme() == "https")

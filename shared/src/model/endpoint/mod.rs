@@ -2,19 +2,24 @@
 
 mod destination;
 mod limits;
+mod oauth2;
 mod policy;
 mod secrets;
 mod shape;
 mod subscription;
+mod tls;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::destination::{Destination, without_query};
+pub use self::destination::{Destination, is_same_server, without_query};
 pub use self::limits::{Limits, OrderBy, RateLimit};
+pub use self::oauth2::{ClientAuth, OAuth2};
 pub use self::policy::{Policy, RetryOn};
+pub(super) use self::secrets::unmask;
 pub use self::secrets::{EndpointSecrets, MASK};
 pub use self::shape::{BodyFormat, Shape};
 pub use self::subscription::Subscription;
+pub use self::tls::Tls;
 use super::naming::{Metadata, check_metadata, check_uid};
 use super::{EndpointId, EndpointNumber, Time, Unknown, check_channels, is_default};
 use crate::error::Result;
@@ -89,6 +94,19 @@ impl EndpointConfig {
     pub fn masked(mut self) -> Self {
         self.secrets.mask();
         self
+    }
+
+    /// A secret that came from the app's defaults was given for no host, and the endpoint's owner may not know it. So
+    /// its mask keeps it wherever the endpoint moves.
+    pub fn unmask_inherited(&mut self, before: &Self, blank: &Self) {
+        let [stored, inherited] =
+            [before, blank].map(|config| config.secrets.custom_signature.as_ref().map(|it| &it.secret));
+        if let (Some(signature), Some(secret)) = (&mut self.secrets.custom_signature, inherited)
+            && signature.secret == MASK
+            && stored == inherited
+        {
+            signature.secret.clone_from(secret);
+        }
     }
 
     /// Checks an edit of `before`, and gives it the form in which it is stored. What the installation's settings

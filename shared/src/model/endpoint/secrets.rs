@@ -1,17 +1,19 @@
 //! What is sealed in an endpoint's row. A credential reads back masked, and a mask that is sent again keeps it,
 //! but only for the server that it was given for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::destination::{Destination, is_same_server};
+use super::oauth2::OAuth2;
+use super::tls::Tls;
 use crate::error::{Error, Result};
-use crate::model::Unknown;
+use crate::model::{Time, Unknown};
 use crate::settings::{RESERVED_HEADERS, Settings};
-use crate::signing::{Rotation, Secret};
+use crate::signing::{CustomSignature, Rotation, Secret};
 
 pub const MASK: &str = "********";
 
@@ -23,6 +25,12 @@ pub struct EndpointSecrets {
     /// Used in place of the app's.
     pub secrets: Option<Rotation<Secret>>,
     pub headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub custom_signature: Option<CustomSignature>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth2: Option<OAuth2>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -38,7 +46,22 @@ impl EndpointSecrets {
     /// Every value that is never shown again.
     fn credentials(&mut self, url: &str) -> Vec<Credential<'_>> {
         let credential = |field, value| Credential { field, given_for: vec![url.to_owned()], value };
-        self.headers.iter_mut().map(|(name, value)| credential(format!("headers.{name}"), value)).collect()
+        let headers = self.headers.iter_mut().map(|(name, value)| credential(format!("headers.{name}"), value));
+        let options = [
+            self.custom_signature.as_mut().map(|it| credential("custom_signature.secret".to_owned(), &mut it.secret)),
+            self.oauth2.as_mut().map(|it| Credential {
+                given_for: vec![url.to_owned(), it.token_url.clone()],
+                ..credential("oauth2.client_secret".to_owned(), &mut it.client_secret)
+            }),
+            self.tls
+                .as_mut()
+                .and_then(|it| Some(credential("tls.client_key_pem".to_owned(), it.client_key_pem.as_mut()?))),
+        ];
+        headers.chain(options.into_iter().flatten()).collect()
+    }
+
+    pub fn client_cert_expires_at(&self) -> Option<Time> {
+        self.tls.as_ref()?.client_cert_expires_at
     }
 
     pub(super) fn mask(&mut self) {
@@ -64,9 +87,40 @@ impl EndpointSecrets {
     ) -> Result<()> {
         let (mut stored, stored_url) = before.map(|(secrets, to)| (secrets.clone(), &to.url[..])).unwrap_or_default();
         self.headers = settled_headers(&self.headers, &stored.headers, settings)?;
-        let stored = stored.credentials(stored_url);
-        self.credentials(&destination.url).into_iter().try_for_each(|credential| credential.unmask(&stored))
+        if let Some(oauth2) = &mut self.oauth2 {
+            oauth2.settle(stored.oauth2.as_ref(), settings).map_err(|error| error.of_field("oauth2"))?;
+        }
+        let kept = stored.credentials(stored_url);
+        self.credentials(&destination.url).into_iter().try_for_each(|credential| credential.unmask(&kept))?;
+
+        if let Some(signature) = &self.custom_signature
+            && self.custom_signature != stored.custom_signature
+        {
+            signature.check(&settings.jwt_header).map_err(|error| error.of_field("custom_signature"))?;
+        }
+        self.tls = self.tls.take().map_or(Ok(None), Tls::settled).map_err(|error| error.of_field("tls"))?;
+        self.check_no_header_is_set_twice()
     }
+
+    fn check_no_header_is_set_twice(&self) -> Result<()> {
+        let of_signature = self.custom_signature.iter().flat_map(|signature| signature.headers.keys());
+        let names = (self.oauth2.iter().map(|_| ("oauth2", "Authorization")))
+            .chain(of_signature.map(|name| ("custom_signature.headers", name.as_str())))
+            .chain(self.headers.keys().map(|name| ("headers", name.as_str())));
+        let mut setters = HashMap::new();
+        for (option, name) in names {
+            if let Some(other) = setters.insert(name.to_ascii_lowercase(), option) {
+                return Err(Error::invalid(format!("{option}.{name}"), format!("is also set by {other}; remove one")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The same rules for a secret that was given for no host.
+pub(in crate::model) fn unmask(field: &str, value: &mut String, mut stored: Option<String>) -> Result<()> {
+    let credential = |value| Credential { field: field.to_owned(), given_for: Vec::new(), value };
+    credential(value).unmask(stored.as_mut().map(credential).as_slice())
 }
 
 impl Credential<'_> {

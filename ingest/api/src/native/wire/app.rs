@@ -4,14 +4,14 @@ use hookhaul_control::Service;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{present, required};
 use hookhaul_shared::model::{self, AppConfig, AppSpec, BodyFormat, RetryOn, Time, Wait, Written};
-use hookhaul_shared::signing::{Rotation, Scheme};
+use hookhaul_shared::signing::{CustomSignature, Rotation, Scheme};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::options::options;
 
 options! {
-    of AppSpec;
+    of AppSpec, settable: [app_slug, is_active, event_catalog_slug, endpoint_defaults, signing_secret];
 
     /// For creating an app, which needs `name`, and for changing one. `null` clears a field or gives it its default.
     #[schema(example = json!({"app_slug": "acme", "name": "Acme"}))]
@@ -39,6 +39,8 @@ options! {
         signing_secret: Option<String>,
         /// The public half of the key that is signing now.
         application_public_key_pem: String,
+        /// `whpk_` and Base64. Null until the scheme `ed25519` has been turned on.
+        ed25519_public_key: Option<String>,
         /// What is allowed, but unlikely to be meant. Left out if there is nothing.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         #[schema(required = false)]
@@ -60,7 +62,7 @@ options! {
 }
 
 /// What new endpoints start with. An option that is not set is left out.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EndpointDefaults {
     body_format: BodyFormat,
@@ -74,6 +76,8 @@ pub struct EndpointDefaults {
     retry_jitter: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     auto_disable_after: Option<Wait>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    custom_signature: Option<CustomSignature>,
 }
 
 impl Default for EndpointDefaults {
@@ -91,6 +95,7 @@ impl From<model::EndpointDefaults> for EndpointDefaults {
             retry_delays: Written::write(&stored.retry_delays),
             retry_jitter: Some(stored.retry_jitter).filter(|jitter| *jitter != 0.0),
             auto_disable_after: Written::write(&stored.auto_disable_after),
+            custom_signature: None,
         }
     }
 }
@@ -104,12 +109,23 @@ impl EndpointDefaults {
         stored.retry_delays = self.retry_delays.read();
         stored.retry_jitter = self.retry_jitter.unwrap_or_default();
         stored.auto_disable_after = self.auto_disable_after.read();
+        config.secrets.custom_signature = self.custom_signature;
     }
 }
 
 impl AppInput {
     pub fn check_complete(&self) -> Result<()> {
         required("name", self.name.as_ref()).map(drop)
+    }
+
+    /// What is left out gets its default, but the signing secret stays, since receivers depend on it.
+    pub fn replace(mut self, config: &mut AppConfig) -> Result<()> {
+        self.check_complete()?;
+        Self::reset_options(&mut config.spec, &AppSpec::default());
+        self.is_active.get_or_insert(Some(true));
+        self.event_catalog_slug.get_or_insert(None);
+        self.endpoint_defaults.get_or_insert(None);
+        self.apply(config)
     }
 
     pub fn apply(mut self, config: &mut AppConfig) -> Result<()> {
@@ -141,7 +157,11 @@ impl App {
                 app_slug: app.slug,
                 is_active: app.is_active,
                 event_catalog_slug: app.catalog_slug,
-                endpoint_defaults: app.spec.endpoint_defaults.clone().into(),
+                endpoint_defaults: EndpointDefaults {
+                    custom_signature: app.custom_signature,
+                    ..app.spec.endpoint_defaults.clone().into()
+                },
+                ed25519_public_key: app.ed25519_public_key,
                 signing_secret: app.signing_secret,
                 application_public_key_pem: app.public_key_pem,
                 created_at: app.created_at,

@@ -3,16 +3,17 @@ use std::collections::BTreeMap;
 use hookhaul_control::access::OpenApp;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{present, required};
+use hookhaul_shared::model::endpoint::{OAuth2, Tls};
 use hookhaul_shared::model::{
     self, BodyFormat, EndpointConfig, EndpointId, OrderBy, RateLimit, RetryOn, Subscription, Time, Wait,
 };
-use hookhaul_shared::signing::Rotation;
+use hookhaul_shared::signing::{CustomSignature, Rotation};
 
 use super::options::options;
 use crate::extract::check_same_app;
 
 options! {
-    of EndpointConfig;
+    of EndpointConfig, settable: [app_slug, signing_secret];
 
     /// For creating an endpoint, which needs `url` and `subscriptions`, and for changing one. `null`
     /// clears a field or gives it its default.
@@ -31,6 +32,9 @@ options! {
         app_slug: String,
         /// Null if the app's secret signs, or for a caller who may not see secrets.
         signing_secret: Option<String>,
+        /// Null without a client certificate of its own.
+        #[schema(value_type = Option<String>, format = DateTime)]
+        client_cert_expires_at: Option<Time>,
         /// Failed attempts since the last success.
         failure_count: i32,
         #[schema(value_type = Option<String>, format = DateTime)]
@@ -56,6 +60,11 @@ options! {
     channels: Vec<String> = spec.channels,
     /// Replaced as a whole. Values read back masked, and a masked value keeps the one that is stored, unless the host changes.
     headers: BTreeMap<String, String> = secrets.headers,
+    custom_signature: Option<CustomSignature> = secrets.custom_signature,
+    oauth2: Option<OAuth2> = secrets.oauth2,
+    tls: Option<Tls> = secrets.tls,
+    /// Offer HTTP/2 over TLS, and use it if the receiver agrees.
+    http2: bool = spec.destination.http2,
     /// All attempts, the first included: from 1 to 32.
     max_retries: i32 = spec.policy.max_retries,
     /// From 1 to 60.
@@ -83,11 +92,18 @@ impl EndpointInput {
         required("subscriptions", self.subscriptions.as_ref()).map(drop)
     }
 
+    /// What is left out gets its default, but a signing secret stays, since receivers depend on it.
+    pub fn replace(self, app: &OpenApp, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
+        self.check_complete()?;
+        Self::reset_options(config, defaults);
+        self.apply(app, config, defaults)
+    }
+
     pub fn apply(mut self, app: &OpenApp, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
         check_same_app(self.app_slug.as_deref(), &app.slug)?;
         self.url.iter().try_for_each(|url| required("url", url.as_ref()).map(drop))?;
         self.is_active.iter().try_for_each(|given| required("is_active", *given).map(drop))?;
-        self.set_options(config, defaults);
+        self.set_options(config, &on_null(defaults));
         if let Some(given) = self.signing_secret {
             let secret =
                 given.map(|text| text.parse()).transpose().map_err(|error| Error::invalid("signing_secret", error))?;
@@ -95,6 +111,15 @@ impl EndpointInput {
         }
         Ok(())
     }
+}
+
+/// What reads back as null is cleared by a null, even if the app has a default for it.
+fn on_null(defaults: &EndpointConfig) -> EndpointConfig {
+    let mut cleared = defaults.clone();
+    cleared.spec.policy.retry_delays = None;
+    cleared.spec.policy.auto_disable_after = None;
+    cleared.secrets.custom_signature = None;
+    cleared
 }
 
 impl Endpoint {
@@ -105,6 +130,7 @@ impl Endpoint {
                 deployment_id: app.service.deployment_id.clone(),
                 app_slug: app.slug.clone(),
                 signing_secret: config.secrets.secrets.as_ref().map(|own| own.newest().reveal()),
+                client_cert_expires_at: config.secrets.client_cert_expires_at(),
                 failure_count: health.failure_count,
                 last_failure_at: health.last_failure_at,
                 auto_disabled: health.auto_disabled_at.is_some(),

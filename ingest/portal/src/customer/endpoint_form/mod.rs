@@ -1,0 +1,118 @@
+//! Adding and editing an endpoint. Each group of options is a file that fills its fields, reads them back and draws them.
+
+mod events;
+pub mod naming;
+mod oauth2;
+pub mod pairs;
+mod reading;
+pub mod schedule;
+mod sending;
+pub mod signature;
+mod tls;
+
+use axum::response::Response;
+use axum::routing::get;
+use hookhaul_shared::model::{EndpointConfig, EndpointId, EventDefinition};
+use maud::html;
+
+use super::endpoint::address;
+use crate::fields::Fields;
+use crate::routes::Routes;
+use crate::view::form::Form;
+use crate::view::parts::{card, heading};
+use crate::view::words::Done;
+use crate::visit::AppVisit;
+use hookhaul_api::extract::Id;
+use hookhaul_control::access::Manage;
+use hookhaul_control::{catalogs, endpoints};
+use hookhaul_shared::error::{Error, Result};
+
+pub fn routes() -> Routes {
+    Routes::new().route("/endpoints/new", get(blank).post(create)).route("/endpoints/{id}/edit", get(edit).post(update))
+}
+
+async fn blank(visit: AppVisit) -> Result<Response> {
+    visit.access::<Manage>()?;
+    let known = catalogs::offered_to(&visit.open).await?;
+    let values = filled_in(&visit.app.blank_endpoint(), &known);
+    Ok(page(&visit, None, &known, &Form::of(values.with("event", known.is_empty().then_some("*")))))
+}
+
+async fn create(visit: AppVisit) -> Result<Response> {
+    match endpoints::create(&visit.access()?, |endpoint, defaults| apply(&visit.fields, endpoint, defaults)).await {
+        Ok(endpoint) => Ok(visit.done(Done::EndpointAdded, &address(&visit, endpoint.id, ""))),
+        Err(error) => refused(&visit, None, error).await,
+    }
+}
+
+async fn edit(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
+    let (endpoint, known) =
+        (endpoints::get(&*visit.access::<Manage>()?, id).await?, catalogs::offered_to(&visit.open).await?);
+    Ok(page(&visit, Some(id), &known, &Form::of(filled_in(&endpoint.config, &known))))
+}
+
+async fn update(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
+    let app = visit.access()?;
+    endpoints::get(&app, id).await?;
+    match endpoints::update(&app, id, |endpoint, defaults| apply(&visit.fields, endpoint, defaults)).await {
+        Ok(_) => Ok(visit.done(Done::Saved, &address(&visit, id, ""))),
+        Err(error) => refused(&visit, Some(id), error).await,
+    }
+}
+
+async fn refused(visit: &AppVisit, id: Option<EndpointId>, error: Error) -> Result<Response> {
+    Ok(page(visit, id, &catalogs::offered_to(&visit.open).await?, &Form::refused(&visit.fields, error)))
+}
+
+fn filled_in(endpoint: &EndpointConfig, known: &[EventDefinition]) -> Fields {
+    let values =
+        Fields::default().with("url", Some(endpoint.url())).with("description", endpoint.spec.description.as_ref());
+    let values = events::fill(values, endpoint, known);
+    let values = sending::fill(values, endpoint);
+    let values = schedule::fill(values, &endpoint.spec.policy);
+    let values = naming::fill(values, &endpoint.spec);
+    let values = signature::fill(values, endpoint.secrets.custom_signature.as_ref());
+    let values = oauth2::fill(values, endpoint.secrets.oauth2.as_ref());
+    tls::fill(values, endpoint)
+}
+
+fn apply(fields: &Fields, endpoint: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
+    fields.set("url", &mut endpoint.spec.destination.url, Fields::required)?;
+    fields.set("description", &mut endpoint.spec.description, Fields::optional)?;
+    sending::apply(fields, endpoint, defaults)?;
+    events::apply(fields, endpoint)?;
+    schedule::apply(fields, &mut endpoint.spec.policy)?;
+    naming::apply(fields, &mut endpoint.spec)?;
+    signature::apply(fields, &mut endpoint.secrets.custom_signature)?;
+    oauth2::apply(fields, &mut endpoint.secrets.oauth2)?;
+    tls::apply(fields, endpoint)
+}
+
+fn page(visit: &AppVisit, id: Option<EndpointId>, known: &[EventDefinition], form: &Form) -> Response {
+    let (title, button, back) = match id {
+        Some(id) => ("Edit endpoint", "Save", address(visit, id, "")),
+        None => ("Add endpoint", "Add endpoint", visit.to("/endpoints")),
+    };
+    let fields = html! {
+        @if id.is_some() { (form.original()) }
+        (card("Destination", html! {
+            (form.text_like("url", "URL", "Events are posted here.", "https://example.com/webhooks"))
+            (form.text("description", "Description", "Optional, and only for you."))
+        }))
+        (card("Events", events::controls(known, form)))
+        details.card open[id.is_some() || form.is_refused()] {
+            summary { "Headers, retries and limits, security and more" }
+            (sending::controls(form))
+            (schedule::controls(form))
+            (signature::controls(form))
+            (oauth2::controls(form))
+            (tls::controls(form))
+            (naming::controls(form))
+        }
+        (form.rest())
+        .actions { button.primary { (button) } a.button href=(back) { "Cancel" } }
+    };
+    form.answer(
+        visit.page(title, html! { .narrow { (heading(title, "", html! {})) (visit.post(&visit.frame.path, fields)) } }),
+    )
+}
