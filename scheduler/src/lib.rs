@@ -1,5 +1,6 @@
 //! The scheduler: everything that happens because time has passed. Any number may run at once.
 
+mod certificates;
 mod chores;
 mod delays;
 mod gauges;
@@ -39,6 +40,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
             every(context, "rejected", Duration::from_secs(2), || rejected::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),
+            every(context, "certificates", Duration::from_secs(5), || certificates::announce_expiring(context)),
             every(context, "vacuum", Duration::from_millis(500), || vacuum::run(context)),
             every(context, "census", Duration::from_secs(10), || gauges::update(context)),
         )
