@@ -28,15 +28,14 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     let context = &context;
     let (sweep, mailer) = (Sweep::default(), Mailer::new(&context.settings)?);
     let retention_pause = (context.settings.retention / 10).clamp(Duration::from_secs(1), Duration::from_secs(30));
+    let partitions_pause = partitions::period(context.settings.retention);
     let chores = async {
         tokio::join!(
             every(context, "sweep", Duration::from_secs(2), || sweep.run(context)),
             every(context, "replay", replay::TICK, || replay::advance(context)),
             every(context, "rollup", Duration::from_secs(2), || rollup::fold(context)),
             every(context, "retention", retention_pause, || retention::enforce(context)),
-            every(context, "partitions", partitions::period(context.settings.retention), || partitions::keep_up(
-                context
-            )),
+            every(context, "partitions", partitions_pause, || partitions::keep_up(context)),
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
             every(context, "rejected", Duration::from_secs(2), || rejected::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { install, startReceiver } from "../support/index.js";
+import { eventually, install, startReceiver } from "../support/index.js";
 import { assertRefusal, refused } from "./refusal.js";
 import { ROUTES } from "./routes.js";
 import { FAR_AHEAD, LONG_AGO } from "./scenes.js";
@@ -14,6 +14,8 @@ const [{ api }] = await Promise.all([hookhaul.start("ingest"), hookhaul.start("d
 const receiver = await startReceiver();
 const events = [{ name: "ping", description: "Ping" }];
 await api.post("/webhooks/event-catalogs", { slug: "shared", name: "Shared", events });
+const ping = { event_name: "ping", payload: {} };
+const { task_id: broadcast } = await api.post("/webhooks/broadcast", ping);
 
 const makeKey = (scope, slug) => api.post("/keys", { name: "test", scope, app_slug: slug });
 
@@ -23,11 +25,15 @@ async function makeTenant() {
   const ownSecret = `whsec_${Buffer.alloc(24, 1).toString("base64")}`;
   const endpoint = await client.addEndpoint(receiver.url, { signing_secret: ownSecret });
   const delivery = await client.deliver();
+  await client.post("/trigger", { ...ping, tags: ["tagged"] });
+  await api.post("/webhooks/event-catalogs", { slug: client.slug, name: "Unused", events });
   const task = await client.post("/deliveries/replay", { start_date: LONG_AGO });
   return {
     client,
     url: receiver.url,
     catalog: "shared",
+    unusedCatalog: client.slug,
+    broadcast,
     app: client.slug,
     endpoint: endpoint.id,
     event: delivery.event_id,
@@ -39,11 +45,17 @@ async function makeTenant() {
 
 function call(route, things, key) {
   const [method, path] = route.replace(/\{(\w+)\}/g, (_, name) => things[name]).split(" ");
-  const { body } = ROUTES[route];
-  return api.request(method, path, { key, body: typeof body === "function" ? body(things) : body });
+  const { body, query = "" } = ROUTES[route];
+  return api.request(method, path + query, {
+    key,
+    body: typeof body === "function" ? body(things) : body,
+  });
 }
 
-function stateOf({ client }) {
+async function stateOf({ client }) {
+  const unfinished = "SELECT FROM broadcasts WHERE completed_at IS NULL";
+  await eventually(async () => (await hookhaul.query(unfinished)).length === 0);
+  await client.drained();
   const paths = ["", "/catalog", "/endpoints", "/messages", "/deliveries", "/deliveries/replay"];
   return Promise.all(paths.map((path) => client.get(path)));
 }

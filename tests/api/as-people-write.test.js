@@ -12,7 +12,10 @@ const CATALOGS = "/webhooks/event-catalogs";
 async function appWithCatalog(slug, event) {
   const events = [{ name: "a", description: "A", ...event }];
   const catalog = await api.post(CATALOGS, { slug, name: slug, events });
-  return { catalog, app: await api.createApp({ event_catalog_slug: slug, validate_payloads: true }) };
+  return {
+    catalog,
+    app: await api.createApp({ event_catalog_slug: slug, validate_payloads: true }),
+  };
 }
 
 test("a search finds text however the payload spells it", async () => {
@@ -21,8 +24,22 @@ test("a search finds text however the payload spells it", async () => {
   const { event_id: id } = await app.post("/trigger", `{"event_name":"a","payload":${payload}}`);
   await app.trigger("a", { name: "Muller" });
 
-  for (const search of ["Müller", "MÜLLER", "a/b", "alice@", '"path": "a/b"', String.raw`M\u00fcller`]) {
-    assert.deepEqual(column(await app.list("/messages", { payload_contains: search, since: LONG_AGO }), "event_id"), [id], search);
+  for (const search of [
+    "Müller",
+    "MÜLLER",
+    "a/b",
+    "alice@",
+    '"path": "a/b"',
+    String.raw`M\u00fcller`,
+  ]) {
+    assert.deepEqual(
+      column(
+        await app.list("/messages", { payload_contains: search, since: LONG_AGO }),
+        "event_id",
+      ),
+      [id],
+      search,
+    );
   }
   const found = await api.list("/webhooks/apps", { search: "MÜLLER" });
   assert.deepEqual(column(found, "app_slug"), [app.slug]);

@@ -8,7 +8,8 @@ import { appWithEndpoint, assertHas, column, LONG_AGO, replayed } from "./scenes
 const hookhaul = await startHookhaul({ RETRY_DELAYS: "250ms" });
 const { api, broker } = hookhaul;
 
-const trigger = (app, options) => app.post("/trigger", { event_name: "a", payload: {}, ...options });
+const trigger = (app, options) =>
+  app.post("/trigger", { event_name: "a", payload: {}, ...options });
 const inSeconds = (seconds) => new Date(Date.now() + seconds * 1000).toISOString();
 
 test("an endpoint with channels gets only events that share one, in a recovery too", async () => {
@@ -16,11 +17,16 @@ test("an endpoint with channels gets only events that share one, in a recovery t
   await app.addEndpoint(`${receiver.url}/all`);
   const { id } = await app.addEndpoint(`${receiver.url}/eu`, { channels: ["eu", "uk"] });
   const events = [];
-  for (const channels of [["us", "uk"], ["us"], undefined]) events.push(await trigger(app, { channels }));
+  for (const channels of [["us", "uk"], ["us"], undefined])
+    events.push(await trigger(app, { channels }));
   await app.drained();
   await replayed(app, await app.post(`/endpoints/${id}/recover`, { since: LONG_AGO }));
 
-  const at = (path) => column(receiver.requests.filter((request) => request.path === path), "id");
+  const at = (path) =>
+    column(
+      receiver.requests.filter((request) => request.path === path),
+      "id",
+    );
   assert.deepEqual(at("/eu"), [events[0].event_id]);
   assert.deepEqual(at("/all").sort(), column(events, "event_id"));
   assertHas(await app.get(`/messages/${events[0].event_id}`), { channels: ["us", "uk"] });
@@ -30,7 +36,8 @@ test("a tag finds its events in one app or in all, and is only ever text", async
   const [first, second] = [await api.createApp(), await api.createApp()];
   const tag = String.raw`order "7", {größer} \ NULL`;
   const ids = [];
-  for (const app of [first, second, first]) ids.unshift((await trigger(app, { tags: ["x", tag] })).event_id);
+  for (const app of [first, second, first])
+    ids.unshift((await trigger(app, { tags: ["x", tag] })).event_id);
   await trigger(first, { tags: ["order"] });
 
   assert.deepEqual(column(await first.list("/messages", { tag }), "event_id"), [ids[0], ids[2]]);
@@ -58,7 +65,10 @@ test("a scheduled event waits for its time, holds up no other, and erasing cance
   const place = receiver.requests.findIndex(({ id }) => id === soon.event_id);
   assert.ok(arrivals[place] >= Date.parse(deliver_at));
   const [waiting] = distant.delivery_ids;
-  assertHas(await app.get(`/deliveries/${waiting}`), { status: "pending", hold_reason: "scheduled" });
+  assertHas(await app.get(`/deliveries/${waiting}`), {
+    status: "pending",
+    hold_reason: "scheduled",
+  });
   await app.delete(`/messages/${distant.event_id}`);
   assertHas(await app.finished(waiting), { status: "failed", error: "event erased" });
 });
@@ -71,7 +81,9 @@ test("over AMQP they are headers: lists, or text with commas", async () => {
     ["eu, uk", "o-1,o 2,", 7, at / 1000],
     ["eu,uk", ["o-1", "o 2"], Buffer.from("7"), { "!": "timestamp", value: at / 1000 }],
   ];
-  const names = ["channels", "tags", "ordering-key", "deliver-at"].map((name) => `x-hookhaul-${name}`);
+  const names = ["channels", "tags", "ordering-key", "deliver-at"].map(
+    (name) => `x-hookhaul-${name}`,
+  );
   for (const values of forms) {
     const headers = Object.fromEntries(names.map((name, place) => [name, values[place]]));
     await broker.publish(`${app.slug}.a`, {}, { headers });

@@ -20,7 +20,10 @@ test("a key is shown once, and is stored nowhere", async () => {
   assert.ok(!JSON.stringify(listed).includes(key));
   assert.deepEqual(await tablesHolding(hookhaul, key), []);
   assert.deepEqual(await tablesHolding(hookhaul, api.key), []);
-  assert.deepEqual((await tablesHolding(hookhaul, "reports")).sort(), ["api_keys", "audit_entries"]);
+  assert.deepEqual((await tablesHolding(hookhaul, "reports")).sort(), [
+    "api_keys",
+    "audit_entries",
+  ]);
 });
 
 test("a key works at once on another replica, and stops there when revoked", async () => {

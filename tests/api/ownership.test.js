@@ -88,7 +88,9 @@ test("a key that is bound to an app sees and attaches only that app's catalog", 
 
   assert.deepEqual(column(await bound.list("/webhooks/event-catalogs"), "slug"), ["ours"]);
   await refused(bound, "GET /webhooks/event-catalogs/theirs", undefined, 404);
-  const attached = await app.via(bound).request("PATCH", "", { body: { event_catalog_slug: "theirs" } });
+  const attached = await app
+    .via(bound)
+    .request("PATCH", "", { body: { event_catalog_slug: "theirs" } });
   assert.notEqual(attached.status, 200);
   assert.equal((await app.get("")).event_catalog_slug, "ours");
 });

@@ -35,11 +35,14 @@ export const ROUTES = {
   [`POST ${A}/rotate-key`]: writing(),
   [`POST ${A}/trigger`]: publishing(event),
   [`POST ${A}/trigger/batch`]: publishing({ events: [event] }),
+  "POST /webhooks/broadcast": { ...publishing(event), unboundOnly: true },
+  "GET /webhooks/broadcast/{broadcast}": { ...publishing(), unboundOnly: true },
 
   [`GET ${C}`]: reading(),
   [`POST ${C}`]: operating(() => ({ slug: randomUUID(), name: "Made", events: [] })),
   [`GET ${C}/{catalog}`]: reading(),
   [`PUT ${C}/{catalog}`]: operating({ name: "Changed" }),
+  [`DELETE ${C}/{unusedCatalog}`]: operating(),
   [`POST ${C}/{catalog}/append-events`]: operating({ events: [{ name: "b", description: "B" }] }),
   [`POST ${C}/{catalog}/archive-event`]: operating({ event_name: "ping", is_archived: true }),
   [`GET ${A}/catalog`]: reading(),
@@ -59,6 +62,7 @@ export const ROUTES = {
   [`POST ${A}/endpoints/{endpoint}/recover`]: writing({ since: LONG_AGO }),
   "POST /webhooks/endpoints/{endpoint}/reactivate": writing(),
 
+  "GET /webhooks/messages": { ...reading(), query: "?tag=tagged" },
   [`GET ${A}/messages`]: reading(),
   [`GET ${A}/messages/{event}`]: reading(),
   [`DELETE ${A}/messages/{event}`]: writing(),

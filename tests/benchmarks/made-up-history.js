@@ -64,7 +64,8 @@ const FILL = `
 async function partition(hookhaul, count) {
   const [{ partitions }] = await hookhaul.query("SELECT to_regclass('partitions') AS partitions");
   const end = Date.now();
-  const bound = (place) => new Date(end - (DAYS + 0.01) * 86_400_000 * (1 - place / count) - 7_200_000);
+  const bound = (place) =>
+    new Date(end - (DAYS + 0.01) * 86_400_000 * (1 - place / count) - 7_200_000);
   for (let place = 0; partitions && place < count; place++) {
     await hookhaul.query("SELECT plan_partition($1, $2)", [bound(place), bound(place + 1)]);
     for (const table of ["events", "finished", "attempts"]) {

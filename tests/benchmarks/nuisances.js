@@ -79,8 +79,13 @@ export const NUISANCES = {
 
   async "stalled-bodies"(api) {
     const app = await api.createApp();
-    const { setCookie } = await Visitor.following((await makeLink(api, app, { read_only: true })).url);
-    const asLink = [`cookie: ${setCookie.split(";")[0]}`, "content-type: application/x-www-form-urlencoded"];
+    const { setCookie } = await Visitor.following(
+      (await makeLink(api, app, { read_only: true })).url,
+    );
+    const asLink = [
+      `cookie: ${setCookie.split(";")[0]}`,
+      "content-type: application/x-www-form-urlencoded",
+    ];
     const asKey = [`authorization: Bearer ${api.key}`, "content-type: application/json"];
     return () =>
       Promise.all([
@@ -94,7 +99,8 @@ export const NUISANCES = {
     const app = await api.createApp();
     for (let batch = 0; batch < 10; batch++) await send(app, batchOf(1000, { t: text(10_000) }));
     const path = "/messages?since=2020-01-01&payload_contains=absent";
-    return () => Promise.all([app.request("GET", path, { timeout: 150 }).catch(() => {}), sleep(150)]);
+    return () =>
+      Promise.all([app.request("GET", path, { timeout: 150 }).catch(() => {}), sleep(150)]);
   },
 
   async "huge-fan-outs"(api) {

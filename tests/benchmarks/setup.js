@@ -51,7 +51,10 @@ export async function latencyOf(api) {
     }
     await Promise.all(triggers);
     await receiver.received(triggers.length, { timeout: 600_000 });
-    const waits = receiver.requests.splice(0).map(({ at, json }) => at - json.data.since).sort((a, b) => a - b);
+    const waits = receiver.requests
+      .splice(0)
+      .map(({ at, json }) => at - json.data.since)
+      .sort((a, b) => a - b);
     const percentile = (share) => `${waits[Math.ceil(share * waits.length) - 1].toFixed(1)} ms`;
     return `p50 ${percentile(0.5)}, p99 ${percentile(0.99)}, worst ${percentile(1)} (${waits.length} events)`;
   };

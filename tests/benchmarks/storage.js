@@ -9,7 +9,8 @@ import { hookhaulBinary } from "../support/programs.js";
 import { startReceiver } from "../support/receiver.js";
 import { startServers } from "./setup.js";
 
-const WORDS = "blue large cotton shirt steel bottle annual plan seat support storage desk lamp".split(" ");
+const WORDS =
+  "blue large cotton shirt steel bottle annual plan seat support storage desk lamp".split(" ");
 const word = () => WORDS[randomInt(WORDS.length)];
 const time = () => new Date(Date.now() - randomInt(1e9)).toISOString();
 
@@ -22,7 +23,11 @@ function order() {
     price: { amount: randomInt(1e5), currency: "eur", tax_behavior: "exclusive" },
     created_at: time(),
   });
-  return { id: randomUUID(), status: "paid", lines: Array.from({ length: randomInt(5, 51) }, line) };
+  return {
+    id: randomUUID(),
+    status: "paid",
+    lines: Array.from({ length: randomInt(5, 51) }, line),
+  };
 }
 
 const answer = () => ({
@@ -44,11 +49,17 @@ const HISTORY = `
 
 async function bytesPerDelivery(servers, { endpoints, events }, { binary, settings }) {
   const hookhaul = await install(settings, servers);
-  const [role, receiver] = [await hookhaul.start("all", {}, { binary }), await startReceiver(answer)];
+  const [role, receiver] = [
+    await hookhaul.start("all", {}, { binary }),
+    await startReceiver(answer),
+  ];
   const app = await role.api.createApp({ signature_schemes: ["standard"] });
   for (let made = 0; made < endpoints; made++) await app.addEndpoint(receiver.url);
   for (let sent = 0; sent < events; sent += 500) {
-    const batch = Array.from({ length: 500 }, () => ({ event_name: "order.paid", payload: order() }));
+    const batch = Array.from({ length: 500 }, () => ({
+      event_name: "order.paid",
+      payload: order(),
+    }));
     await app.triggerBatch(batch);
   }
   await app.drained({ timeout: 600_000 });

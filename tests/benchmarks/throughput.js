@@ -25,7 +25,12 @@ const authority = await certificateAuthority();
 const { certFile, keyFile } = await authority.issue("127.0.0.1");
 
 /** The scheduler comes late, so that whatever it does to the history falls within the run. */
-const HISTORY = { args: TEN, prepare: addHistory, roles: ["ingest", "dispatcher"], late: "scheduler" };
+const HISTORY = {
+  args: TEN,
+  prepare: addHistory,
+  roles: ["ingest", "dispatcher"],
+  late: "scheduler",
+};
 
 const SITUATIONS = {
   one: { args: ONE },

@@ -19,13 +19,15 @@ const old = await hookhaul.start("all", {}, older);
 const app = await old.api.createApp();
 for (let made = 0; made < ENDPOINTS; made += 1) await app.addEndpoint("http://127.0.0.1:9");
 await makeUpHistory(hookhaul, Number(process.argv[2] ?? 500_000));
-for (const chore of ["TRUNCATE tallies", "VACUUM ANALYZE", "CHECKPOINT"]) await hookhaul.query(chore);
+for (const chore of ["TRUNCATE tallies", "VACUUM ANALYZE", "CHECKPOINT"])
+  await hookhaul.query(chore);
 
 async function during(name, latency, act) {
   const [seen] = await Promise.all([latency(RATE, SECONDS), sleep(1000).then(act)]);
   console.log(`${name}: ${seen}`);
 }
-const command = (...args) => hookhaul.run(args).then(({ code, stderr }) => assert.equal(code, 0, stderr));
+const command = (...args) =>
+  hookhaul.run(args).then(({ code, stderr }) => assert.equal(code, 0, stderr));
 
 const throughOld = await latencyOf(old.api);
 await throughOld(RATE, 1);
@@ -37,6 +39,8 @@ await old.stop();
 await throughNew(RATE, 1);
 await during("migrate --finish", throughNew, () => command("migrate", "--finish"));
 await during("the first partitions", throughNew, () =>
-  eventually(async () => (await hookhaul.query("TABLE partitions")).some((it) => it.state === "ready")),
+  eventually(async () =>
+    (await hookhaul.query("TABLE partitions")).some((it) => it.state === "ready"),
+  ),
 );
 await cleanUp();

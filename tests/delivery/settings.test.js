@@ -39,8 +39,14 @@ test("every missing setting is named at once", async () => {
 
 test("a bare # in a password is refused with the cure", async () => {
   const schemes = { AMQP_URL: "amqp", PROXY_URL: "http", SMTP_URL: "smtp" };
-  const urls = Object.entries(schemes).map(([key, scheme]) => [key, `${scheme}://a:12#hunter2@127.0.0.1:0`]);
-  const message = await refusal(["all"], { ...Object.fromEntries(urls), SMTP_FROM: "a@example.com" });
+  const urls = Object.entries(schemes).map(([key, scheme]) => [
+    key,
+    `${scheme}://a:12#hunter2@127.0.0.1:0`,
+  ]);
+  const message = await refusal(["all"], {
+    ...Object.fromEntries(urls),
+    SMTP_FROM: "a@example.com",
+  });
 
   for (const [key] of urls) assert.match(message, new RegExp(`HOOKHAUL_${key}: .*%23`));
   assert.doesNotMatch(message, /hunter2/);

@@ -23,7 +23,13 @@ test("a payload is stored packed, and is shown, searched, sent and replayed as i
   const stored = await hookhaul.query("SELECT length(payload) FROM events WHERE name = 'packed'");
   assert.ok(stored.every(({ length }) => length < text.length / 10));
   assert.ok((await app.request("GET", `/messages/${id}`)).text.includes(text));
-  assert.deepEqual(column(await app.list("/messages", { payload_contains: "müller", since: LONG_AGO }), "event_id"), [id]);
+  assert.deepEqual(
+    column(
+      await app.list("/messages", { payload_contains: "müller", since: LONG_AGO }),
+      "event_id",
+    ),
+    [id],
+  );
 
   const filter_rules = { customer: "Müller" };
   const [endpoint] = await app.list("/endpoints");
@@ -40,7 +46,10 @@ test("a first success needs no row of its own, and reads the same once it has a 
   const [first] = await app.attempts(id);
   assertHas(first, { attempt_number: 1, http_status_code: 200, response_body: WORDY.body });
   assert.equal(first.response_headers["x-note"], "thank you");
-  assert.deepEqual(await hookhaul.query("SELECT FROM attempts WHERE delivery_id = $1", [uuid(id)]), []);
+  assert.deepEqual(
+    await hookhaul.query("SELECT FROM attempts WHERE delivery_id = $1", [uuid(id)]),
+    [],
+  );
 
   await app.post(`/deliveries/${id}/retry`);
   await receiver.received(2);
@@ -61,14 +70,18 @@ test("erasing an event takes its packed answers", async () => {
     await app.delete(`/messages/${event}`);
     const attempts = await app.attempts(id);
     assert.equal(attempts.length, name === "once" ? 1 : 2);
-    for (const attempt of attempts) assertHas(attempt, { response_body: null, response_headers: null });
+    for (const attempt of attempts)
+      assertHas(attempt, { response_body: null, response_headers: null });
   }
 });
 
 test("KEEP_ANSWERS=failures keeps nothing of a 2xx but its status and time", async () => {
   const sparing = await startHookhaul({ KEEP_ANSWERS: "failures", RETRY_DELAYS: "250ms" });
   const statuses = [503, 201, 200];
-  const { app } = await appWithEndpoint(sparing.api, () => ({ ...WORDY, status: statuses.shift() }));
+  const { app } = await appWithEndpoint(sparing.api, () => ({
+    ...WORDY,
+    status: statuses.shift(),
+  }));
 
   const [failure, success] = await app.attempts((await app.deliver()).delivery_id);
   const [atOnce] = await app.attempts((await app.deliver()).delivery_id);
@@ -81,7 +94,9 @@ test("a damaged payload or answer fails alone, and is named", async () => {
   const { app, receiver } = await appWithEndpoint(api, WORDY);
   const [bad, good] = [await app.deliver("a", order("bad")), await app.deliver("a", order("good"))];
   const cut = (table, field, id) =>
-    hookhaul.query(`UPDATE ${table} SET ${field} = substring(${field} for 12) WHERE id = $1`, [uuid(id)]);
+    hookhaul.query(`UPDATE ${table} SET ${field} = substring(${field} for 12) WHERE id = $1`, [
+      uuid(id),
+    ]);
   await cut("events", "payload", bad.event_id);
   await cut("finished", "answer", bad.delivery_id);
 
@@ -90,7 +105,10 @@ test("a damaged payload or answer fails alone, and is named", async () => {
   assert.match(answer.body.message, new RegExp(`${bad.event_id} is damaged`));
   assert.match((await app.attempts(bad.delivery_id))[0].error, new RegExp(bad.delivery_id));
   assert.equal((await app.list("/deliveries")).length, 2);
-  assert.deepEqual(column(await app.list("/messages", { payload_contains: "good", since: LONG_AGO }), "event_id"), [good.event_id]);
+  assert.deepEqual(
+    column(await app.list("/messages", { payload_contains: "good", since: LONG_AGO }), "event_id"),
+    [good.event_id],
+  );
 
   await replayed(app, await app.post("/deliveries/replay", { start_date: LONG_AGO }));
   assert.deepEqual(column(receiver.requests.slice(2), "id"), [good.event_id]);

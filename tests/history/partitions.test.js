@@ -17,7 +17,8 @@ const count = async (hookhaul, from) => (await hookhaul.query(`SELECT FROM ${fro
 
 /** Waits until what is triggered now, and for some seconds, falls into a partition. */
 function partitioned(hookhaul) {
-  const covered = (time) => count(hookhaul, `(${READY}) p WHERE ${time} BETWEEN starts_at AND ends_at`);
+  const covered = (time) =>
+    count(hookhaul, `(${READY}) p WHERE ${time} BETWEEN starts_at AND ends_at`);
   return eventually(async () => (await covered("now()")) * (await covered("now() + '1 s'")) > 0);
 }
 
@@ -97,7 +98,9 @@ describe("partitions", { concurrency: true }, () => {
     const { app } = await appWithEndpoint(api);
     await partitioned(hookhaul);
     await scheduler.stop();
-    await eventually(async () => (await count(hookhaul, `(${READY}) p WHERE ends_at > now()`)) === 0);
+    await eventually(
+      async () => (await count(hookhaul, `(${READY}) p WHERE ends_at > now()`)) === 0,
+    );
 
     assertHas(await app.deliver(), { status: "delivered" });
     assert.equal(await count(hookhaul, "events_rest"), 1);

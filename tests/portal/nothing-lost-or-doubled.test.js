@@ -3,7 +3,14 @@ import { test } from "node:test";
 
 import { createRemoteJWKSet, jwtVerify } from "jose";
 
-import { appWithEndpoint, assertHas, column, deliverAll, NOWHERE, numbered } from "../api/scenes.js";
+import {
+  appWithEndpoint,
+  assertHas,
+  column,
+  deliverAll,
+  NOWHERE,
+  numbered,
+} from "../api/scenes.js";
 import { eventually, startHookhaul } from "../support/index.js";
 import { openTab, startBrowser } from "./browser.js";
 
@@ -25,7 +32,10 @@ async function pressThrice({ page }, name, press) {
   const headers = { "content-type": "application/x-www-form-urlencoded" };
   const post = () => page.request.post(url, { data, headers, maxRedirects: 0 });
   const answers = await Promise.all([post(), post()]);
-  assert.deepEqual(answers.map((answer) => answer.status()), [303, 303]);
+  assert.deepEqual(
+    answers.map((answer) => answer.status()),
+    [303, 303],
+  );
   await press(name);
   await page.reload();
 }
@@ -34,7 +44,9 @@ test("an endpoint's page offers all that it lacks, however old, until it is sent
   const { app, endpoint, receiver } = await appWithEndpoint(api, 400);
   await deliverAll(app, numbered(3));
   // Three days pass: the first 48 bits of an id are its time.
-  const earlier = (id) => `(lpad(to_hex(('x' || left(replace(${id}::text, '-', ''), 12))::bit(48)::bigint
+  const earlier = (
+    id,
+  ) => `(lpad(to_hex(('x' || left(replace(${id}::text, '-', ''), 12))::bit(48)::bigint
     - 3 * 86400000), 12, '0') || right(replace(${id}::text, '-', ''), 20))::uuid`;
   await hookhaul.query(`UPDATE events SET id = ${earlier("id")};
     UPDATE finished SET id = ${earlier("id")}, finished_at = finished_at - interval '3 days';
@@ -50,7 +62,9 @@ test("an endpoint's page offers all that it lacks, however old, until it is sent
   await tab.shows("Failed or missed: 5 events");
   await pressThrice(tab, "Recover", (name) => tab.press(name));
 
-  await eventually(async () => (await app.list("/deliveries", { status: "delivered" })).length === 6);
+  await eventually(
+    async () => (await app.list("/deliveries", { status: "delivered" })).length === 6,
+  );
   assert.equal((await app.list("/deliveries/replay")).length, 1);
   assert.equal(receiver.requests.length, 3 + 6);
 });
@@ -68,7 +82,10 @@ test("what an endpoint lacks can be dismissed", async () => {
 
 test("rotating the key fails no delivery to a receiver that has the old keys cached", async () => {
   const { app } = await appWithEndpoint(api, ({ headers }) =>
-    jwtVerify(headers["x-wildo-webhook-signature"], keys).then(() => 200, () => 401),
+    jwtVerify(headers["x-wildo-webhook-signature"], keys).then(
+      () => 200,
+      () => 401,
+    ),
   );
   const keys = createRemoteJWKSet(new URL(`${app.url}/jwks.json`));
   assertHas(await app.deliver(), { status: "delivered" });
@@ -118,7 +135,10 @@ test("an older tab saves only what was changed in it", async () => {
   await first.press("Save");
   await second.fill({ Description: "Accounting" });
   await second.press("Save");
-  assertHas(await app.get(`/endpoints/${endpoint.id}`), { url: NOWHERE, description: "Accounting" });
+  assertHas(await app.get(`/endpoints/${endpoint.id}`), {
+    url: NOWHERE,
+    description: "Accounting",
+  });
 
   await first.page.goto(`${api.url}/portal/apps/${app.slug}/settings`);
   await app.patch("", { is_active: false });

@@ -58,7 +58,7 @@ impl Sender {
                 .await
                 .unwrap_or_else(|no_token| no_token),
         };
-        Sent::new(receipt, stages.shown_url.clone(), now, started)
+        Sent::new(receipt, stages.url.clone(), now, started)
     }
 
     /// Also drops the tokens that have ended. Never returns.

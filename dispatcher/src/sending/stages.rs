@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
-use hookhaul_shared::model::endpoint::{OAuth2, Tls, without_query};
+use hookhaul_shared::model::endpoint::{OAuth2, Tls};
 use hookhaul_shared::model::{AppId, BodyFormat, EndpointId};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::signing::{AppSecrets, CustomSignature, Rotation, Scheme, Secret};
@@ -32,8 +32,7 @@ pub struct Recipient<'a> {
 
 pub struct Stages {
     pub(super) endpoint: EndpointId,
-    /// As attempts record it: without its query, which often holds a token.
-    pub(super) shown_url: String,
+    pub(super) url: String,
     pub(super) render: Render,
     pub(super) authenticate: Authenticate,
     pub(super) sign: Sign,
@@ -54,7 +53,7 @@ impl Stages {
         let options = http::Options { app: recipient.app, identity, http2: recipient.http2 };
         let grant = recipient.oauth2.map(|oauth2| Grant::new(oauth2, recipient.url, &options, settings)).transpose()?;
         Ok(Self {
-            shown_url: without_query(recipient.url).to_owned(),
+            url: recipient.url.to_owned(),
             endpoint: recipient.endpoint,
             render: Render::new(recipient.body_format),
             authenticate: Authenticate::new(recipient.headers, grant)?,

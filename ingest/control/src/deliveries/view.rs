@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hookhaul_shared::advice::advice;
 use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, Status, Time};
 use hookhaul_shared::store::packing::unpack_answer;
 use hookhaul_shared::{keywords, row};
@@ -180,7 +181,7 @@ impl StoredDelivery {
 
 impl StoredAttempt {
     pub fn shown(self, app: &OpenApp, delivery: DeliveryId) -> Attempt {
-        let (mut error, advice) = (self.error.clone(), None);
+        let (mut error, advice) = (self.error.clone(), advice(self.http_status, self.error.as_deref()));
         let (headers, body) = match self.answer.map(|stored| unpack_answer(stored, delivery)) {
             None => (self.response_headers, self.response_body),
             Some(answer) => answer.inspect_err(|damage| error = Some(damage.to_string())).ok().unzip(),

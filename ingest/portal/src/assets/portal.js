@@ -85,5 +85,6 @@ for (const part of document.querySelectorAll("div")) {
 // Not `scrollIntoView`, which would also scroll away from an error, and scroll the page around a frame.
 const tab = document.querySelector(".tabs [aria-current]");
 if (tab instanceof HTMLElement && tab.parentElement) {
-  tab.parentElement.scrollLeft = tab.offsetLeft - (tab.parentElement.clientWidth - tab.offsetWidth) / 2;
+  tab.parentElement.scrollLeft =
+    tab.offsetLeft - (tab.parentElement.clientWidth - tab.offsetWidth) / 2;
 }
