@@ -3,10 +3,11 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use hookhaul_shared::model::Ending;
+use hookhaul_shared::model::{Ending, OrderBy};
 use hookhaul_shared::retry::{RetryPolicy, Step};
+use hookhaul_shared::sealing::random_bytes;
 use hookhaul_shared::settings::Settings;
-use hookhaul_shared::store::transitions::{Delivery, Next, Settlement};
+use hookhaul_shared::store::transitions::{Answer, Delivery, Next, Settlement, Success};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, timeout};
 
@@ -25,9 +26,18 @@ pub struct Attempter {
 
 impl Attempter {
     pub async fn run(self: Arc<Self>, target: Arc<Target>, job: Job, mut slot: LaneSlot) {
-        let Job { mut delivery, lease, webhook, start_by } = job;
+        let Job { mut delivery, lease, webhook, start_by, counted_at, unrecorded } = job;
         let settlement = match webhook {
             Err(ending) => Some(Settlement { delivery, attempt: None, next: Next::End(ending) }),
+            Ok(_) if unrecorded.is_some() => {
+                delivery.attempt_number += 1;
+                METRICS.delivered.inc();
+                Some(Settlement {
+                    delivery,
+                    attempt: unrecorded.map(|attempt| *attempt),
+                    next: Next::End(Ending::Delivered),
+                })
+            }
             Ok(_) if Instant::now() > start_by => {
                 slot.feedback = Feedback::Late;
                 None
@@ -40,7 +50,16 @@ impl Attempter {
                 Some(Settlement { delivery, attempt: Some(sent.attempt), next })
             }
         };
-        let _ = self.outcomes.send(Outcome { lease, settlement, _slot: slot.finish() });
+        if target.limits.concurrency().is_some() {
+            let delivered = settlement
+                .as_ref()
+                .filter(|_| target.limits.ordered && target.limits.order_by == OrderBy::Endpoint)
+                .and_then(Success::of)
+                .map(Box::new);
+            slot.answer = Some(Answer { lease: lease.lease, delivered });
+        }
+        let disable_after = target.policy.auto_disable_after.unwrap_or(self.settings.auto_disable_after);
+        let _ = self.outcomes.send(Outcome { lease, settlement, counted_at, disable_after, _slot: slot.finish() });
     }
 
     async fn send(&self, target: &Target, webhook: &Webhook, delivery: &Delivery, slot: &mut LaneSlot) -> Sent {
@@ -60,11 +79,11 @@ impl Attempter {
 }
 
 fn decide(settings: &Settings, target: &Target, delivery: &Delivery, sent: &Sent) -> Next {
-    let delays = &settings.retry_delays;
-    let policy = RetryPolicy { delays, retry_on: target.policy.retry_on, max_attempts: target.policy.max_retries };
+    let policy = RetryPolicy::new(&target.policy, &settings.retry_delays);
+    let luck = || f64::from(i16::from_le_bytes(random_bytes())) / -f64::from(i16::MIN);
     let reason =
         || sent.failure.map_or_else(|| format!("HTTP {}", sent.attempt.http_status.unwrap_or_default()), str::to_owned);
-    let (next, counter) = match policy.next_step(sent.verdict, delivery.attempts_spent) {
+    let (next, counter) = match policy.next_step(sent.verdict, delivery.attempts_spent, luck) {
         Step::Delivered => (Next::End(Ending::Delivered), &METRICS.delivered),
         Step::RetryIn(wait) => (Next::RetryIn(wait), &METRICS.retried),
         Step::Failed => (Next::End(Ending::Failed(reason())), &METRICS.failed),

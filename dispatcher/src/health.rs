@@ -20,6 +20,7 @@ struct News {
     failed: bool,
     failures_since_success: i32,
     gone: bool,
+    disable_after: Duration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +30,8 @@ struct Streak {
 }
 
 impl News {
-    fn note(&mut self, attempt: &Attempt) {
+    fn note(&mut self, attempt: &Attempt, disable_after: Duration) {
+        self.disable_after = disable_after;
         let succeeded = attempt.succeeded();
         self.succeeded |= succeeded;
         self.failed |= !succeeded;
@@ -61,10 +63,11 @@ row! {
     }
 }
 
+/// Each settlement comes with how long its endpoint may fail.
 pub async fn update(
     transaction: &Transaction,
     settings: &Settings,
-    settlements: &[&Settlement],
+    settlements: &[(&Settlement, Duration)],
     now: Time,
 ) -> store::Result<()> {
     const LOCK_CHANGING: Statement<Locked> = sql!(Locked => "
@@ -79,8 +82,8 @@ pub async fn update(
         WHERE id = new.endpoint");
 
     let mut news: HashMap<EndpointId, News> = HashMap::new();
-    for Settlement { delivery, attempt, .. } in settlements {
-        attempt.iter().for_each(|attempt| news.entry(delivery.endpoint_id).or_default().note(attempt));
+    for (Settlement { delivery, attempt, .. }, disable_after) in settlements {
+        attempt.iter().for_each(|attempt| news.entry(delivery.endpoint_id).or_default().note(attempt, *disable_after));
     }
     let failing: Vec<&EndpointId> = news.iter().filter(|(_, news)| news.failed).map(|(id, _)| id).collect();
     let rows = transaction.query(LOCK_CHANGING, &[&news.keys().collect::<Vec<_>>(), &failing]).await?;
@@ -92,7 +95,7 @@ pub async fn update(
     for Locked { id, app_id, is_active, failure_count, failing_since, url } in rows {
         let news = news.get(&id).copied().unwrap_or_default();
         let streak = Streak { failures: failure_count, since: failing_since }.after(news, now);
-        let hopeless = streak.reached(settings.auto_disable_failures, settings.auto_disable_after, now);
+        let hopeless = streak.reached(settings.auto_disable_failures, news.disable_after, now);
         if is_active && (news.gone || hopeless) {
             let reason = if news.gone { "gone" } else { "failing" };
             tracing::info!(endpoint_id = %id, reason, "disabling an endpoint");
@@ -146,7 +149,7 @@ mod tests {
 
     #[test]
     fn a_success_starts_the_count_and_the_clock_again() {
-        let news = News { succeeded: true, failed: true, failures_since_success: 2, gone: false };
+        let news = News { succeeded: true, failed: true, failures_since_success: 2, ..News::default() };
         let streak = Streak { failures: 9, since: Some(LONG_AGO) }.after(news, LONG_AGO + DAY);
         assert_eq!(streak, Streak { failures: 2, since: Some(LONG_AGO + DAY) });
     }

@@ -22,6 +22,10 @@ pub struct Outcome {
     pub lease: HeldLease,
     /// None gives the delivery back unattempted.
     pub settlement: Option<Settlement>,
+    /// Where a rate limit counted it.
+    pub counted_at: Option<i64>,
+    /// How long its endpoint may fail before it is disabled.
+    pub disable_after: Duration,
     pub _slot: Option<Slot>,
 }
 
@@ -55,9 +59,12 @@ async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
     let (settled, unsent): (Vec<&Outcome>, Vec<&Outcome>) =
         outcomes.iter().partition(|outcome| outcome.settlement.is_some());
     if !unsent.is_empty() {
-        transitions::release(&context.database.connection().await?, &column(&unsent, |outcome| outcome.lease.lease))
-            .await?;
-        context.tickets.send(column(&unsent, |outcome| outcome.lease.ticket));
+        let leases = column(&unsent, |outcome| (outcome.lease.lease, outcome.counted_at));
+        transitions::release_unstarted(&context.database.connection().await?, &leases).await?;
+        // Only a ticket for all work ends the pause of a lane that has used up its rate.
+        context.tickets.send(column(&unsent, |Outcome { lease, counted_at, .. }| {
+            if counted_at.is_some() { Ticket::for_all(lease.ticket.endpoint) } else { lease.ticket }
+        }));
     }
     if settled.is_empty() {
         return Ok(());
@@ -66,9 +73,11 @@ async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
     let transaction = context.database.transaction().await?;
     let (held, now) = transitions::take_leased(&transaction, &column(&settled, |outcome| outcome.lease.lease)).await?;
     let still_ours = settled.iter().filter(|outcome| held.contains(&outcome.lease.lease));
-    let settlements: Vec<&Settlement> = still_ours.filter_map(|outcome| outcome.settlement.as_ref()).collect();
+    let news: Vec<(&Settlement, Duration)> =
+        still_ours.filter_map(|outcome| Some((outcome.settlement.as_ref()?, outcome.disable_after))).collect();
+    let settlements = column(&news, |(settlement, _)| *settlement);
     try_join!(
-        health::update(&transaction, &context.settings, &settlements, now),
+        health::update(&transaction, &context.settings, &news, now),
         transitions::settle(&transaction, &settlements, context.settings.keep_answers)
     )?;
     transaction.commit().await?;

@@ -4,8 +4,10 @@
 use std::ops::{AddAssign, SubAssign};
 use std::time::Duration;
 
+use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::model::EndpointId;
 use hookhaul_shared::retry::Verdict;
+use hookhaul_shared::store::transitions::{Answer, Lease};
 use tokio::sync::mpsc::UnboundedSender;
 
 /// An answer that takes longer than this is slow.
@@ -56,14 +58,16 @@ impl Feedback {
 
 pub enum Report {
     Lagging(EndpointId),
-    Finished { endpoint: EndpointId, bytes: usize, feedback: Feedback, lagged: bool },
-    Recorded(EndpointId),
+    Finished { ticket: Ticket, bytes: usize, feedback: Feedback, lagged: bool, answer: Option<Answer> },
+    Recorded { ticket: Ticket, lease: Lease },
 }
 
 /// An attempt's place in its lane, until the receiver is done with it.
 pub struct LaneSlot {
     pub feedback: Feedback,
-    endpoint: EndpointId,
+    /// Set if the endpoint's next delivery may be waiting for this one.
+    pub answer: Option<Answer>,
+    ticket: Ticket,
     bytes: usize,
     lagged: bool,
     reports: UnboundedSender<Report>,
@@ -72,19 +76,20 @@ pub struct LaneSlot {
 
 /// An attempt's place in the dispatcher, until its outcome is recorded.
 pub struct Slot {
-    endpoint: EndpointId,
+    ticket: Ticket,
+    lease: Lease,
     reports: UnboundedSender<Report>,
 }
 
 impl LaneSlot {
-    pub fn new(endpoint: EndpointId, bytes: usize, reports: &UnboundedSender<Report>) -> Self {
-        let slot = Some(Slot { endpoint, reports: reports.clone() });
-        Self { feedback: Feedback::Unknown, endpoint, bytes, lagged: false, reports: reports.clone(), slot }
+    pub fn new(ticket: Ticket, lease: Lease, bytes: usize, reports: &UnboundedSender<Report>) -> Self {
+        let slot = Some(Slot { ticket, lease, reports: reports.clone() });
+        Self { feedback: Feedback::Unknown, answer: None, ticket, bytes, lagged: false, reports: reports.clone(), slot }
     }
 
     pub fn report_lagging(&mut self) {
         self.lagged = true;
-        let _ = self.reports.send(Report::Lagging(self.endpoint));
+        let _ = self.reports.send(Report::Lagging(self.ticket.endpoint));
     }
 
     pub fn finish(mut self) -> Option<Slot> {
@@ -94,13 +99,13 @@ impl LaneSlot {
 
 impl Drop for LaneSlot {
     fn drop(&mut self) {
-        let Self { endpoint, bytes, feedback, lagged, .. } = *self;
-        let _ = self.reports.send(Report::Finished { endpoint, bytes, feedback, lagged });
+        let Self { ticket, bytes, feedback, lagged, .. } = *self;
+        let _ = self.reports.send(Report::Finished { ticket, bytes, feedback, lagged, answer: self.answer.take() });
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let _ = self.reports.send(Report::Recorded(self.endpoint));
+        let _ = self.reports.send(Report::Recorded { ticket: self.ticket, lease: self.lease });
     }
 }

@@ -22,6 +22,8 @@ pub struct Target {
     pub policy: Policy,
     pub limits: Limits,
     pub stages: Stages,
+    /// Roughly the memory that it takes.
+    pub bytes: usize,
 }
 
 row! {
@@ -96,6 +98,7 @@ impl Target {
             http2: spec.destination.http2,
         };
         let stages = Stages::new(recipient, settings, keys)?;
-        Ok(Self { id, app, config_version, sendable, policy: spec.policy, limits: spec.limits, stages })
+        let bytes = 2048 + 2 * (stored.secrets.len() + stored.app_secrets.len() + spec.destination.url.len());
+        Ok(Self { id, app, config_version, sendable, policy: spec.policy, limits: spec.limits, stages, bytes })
     }
 }

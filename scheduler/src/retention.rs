@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::{AppId, AuditId, Ending, EndpointId, EventId, ProbeId, Span, Status, Time};
+use hookhaul_shared::model::{AppId, AuditId, Ending, EventId, ProbeId, Span, Status, Time};
 use hookhaul_shared::sql;
 use hookhaul_shared::store::transitions::{self, Removal};
 use hookhaul_shared::store::{self, Database, Statement, partitions};
@@ -13,7 +13,6 @@ use tokio::time::{Instant, sleep};
 use crate::chores::Progress;
 use crate::metrics::METRICS;
 use crate::partitions::{left_to_deletes, width};
-use crate::sweep::ENDPOINTS_WITH_WORK;
 
 const KEYS_KEPT_AT_LEAST: Duration = Duration::from_hours(24);
 const AUDIT_KEPT_FOR: Duration = Duration::from_hours(24 * 400);
@@ -80,11 +79,8 @@ impl Run<'_> {
 
     /// Only what a limit or a switch holds back. Work that waits for a dispatcher is never given up.
     async fn expire_held_work(&mut self) -> store::Result<()> {
-        let held = sql!(EndpointId => ENDPOINTS_WITH_WORK, "
-            SELECT endpoint FROM busy
-            WHERE (SELECT min(due_at) FROM work WHERE endpoint_id = endpoint) < $1
-              AND (SELECT has_limits OR NOT sendable FROM endpoint_states WHERE id = endpoint AND deleted_at IS NULL)");
-        for endpoint in self.database.query(held, &[&self.cutoff]).await? {
+        let held = transitions::endpoints_held_since(&self.database.connection().await?, self.cutoff).await?;
+        for endpoint in held {
             while self.rest().await {
                 let transaction = self.database.transaction().await?;
                 let ending = Ending::held_too_long();

@@ -2,18 +2,17 @@
 
 mod limited;
 mod turn;
-mod window;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::EndpointId;
-use hookhaul_shared::store;
 use hookhaul_shared::store::transitions::{self, Ask};
-use parking_lot::Mutex;
+use hookhaul_shared::store::{self, Connection};
 use tokio::time::Instant;
 
+use self::limited::ClaimTime;
 use self::turn::{FRESH_FOR, distribute};
 pub use self::turn::{Job, Turn};
 use crate::leases::Leases;
@@ -24,51 +23,54 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(500);
 pub struct Claimer {
     context: Context,
     leases: Leases,
-    /// What the last claim under a limit took, which the next must leave time for.
-    limited_claim_time: Mutex<Duration>,
+    limited_claim_time: ClaimTime,
 }
 
 impl Claimer {
     pub fn new(context: Context, leases: Leases) -> Self {
-        Self { context, leases, limited_claim_time: Mutex::default() }
+        Self { context, leases, limited_claim_time: ClaimTime::default() }
     }
 
-    /// Either any number of turns without limits, or one with.
-    pub async fn take_turns(self: Arc<Self>, mut turns: Vec<Turn>) -> Vec<Turn> {
-        let claimed = match turns.as_mut_slice() {
-            [turn] if turn.is_limited() => {
-                limited::claim(&self.context.database, &self.leases, &self.limited_claim_time, turn).await
-            }
-            turns => self.claim_together(turns).await,
-        };
-        if let Err(error) = claimed {
+    /// All are thought to have limits, or none is. One that turns out otherwise comes again, with its own kind.
+    pub async fn take_turns(self: Arc<Self>, mut turns: Vec<Turn>, limited: bool) -> Vec<Turn> {
+        if let Err(error) = self.claim(&mut turns, limited).await {
             if self.context.database.is_up() {
                 tracing::warn!(%error, "cannot claim work");
             }
-            turns.iter_mut().for_each(|turn| turn.pause = Some(PAUSE_AFTER_ERROR));
+            let until = Instant::now() + PAUSE_AFTER_ERROR;
+            turns.iter_mut().for_each(|turn| turn.paused_until = Some(until));
         }
         turns
     }
 
-    async fn claim_together(&self, turns: &mut [Turn]) -> store::Result<()> {
+    async fn claim(&self, turns: &mut [Turn], limited: bool) -> store::Result<()> {
         let connection = self.context.database.connection().await?;
+        self.load_targets(&connection, turns).await?;
+        let mut turns: Vec<&mut Turn> = turns.iter_mut().filter(|turn| turn.is_limited() == limited).collect();
+        if turns.is_empty() {
+            return Ok(());
+        }
+        if limited {
+            return limited::claim(connection, &self.leases, &self.limited_claim_time, &mut turns).await;
+        }
+        let asks: Vec<Ask> = turns.iter().filter_map(|turn| turn.ask()).collect();
+        let start_by = Instant::now() + FRESH_FOR;
+        let claim = transitions::claim(&connection, &asks).await?;
+        drop(connection);
+        distribute(&self.leases, claim, &mut turns, |_| start_by);
+        Ok(())
+    }
+
+    async fn load_targets(&self, connection: &Connection, turns: &mut [Turn]) -> store::Result<()> {
         let unknown: Vec<EndpointId> =
             turns.iter().filter(|turn| turn.target.is_none()).map(|turn| turn.endpoint).collect();
         if !unknown.is_empty() {
-            let mut loaded = target::load(&connection, &self.context.settings, &unknown).await?;
+            let mut loaded = target::load(connection, &self.context.settings, &unknown).await?;
             for turn in turns.iter_mut().filter(|turn| turn.target.is_none()) {
                 turn.target = loaded.remove(&turn.endpoint);
                 turn.due_from = turn.due_from.filter(|_| turn.target.is_some());
             }
         }
-
-        // One that turns out to have limits comes again, alone.
-        let turns: Vec<&mut Turn> = turns.iter_mut().filter(|turn| !turn.is_limited()).collect();
-        let asks: Vec<Ask> = turns.iter().filter_map(|turn| turn.ask()).collect();
-        let start_by = Instant::now() + FRESH_FOR;
-        let claim = transitions::claim(&connection, &asks, false).await?;
-        drop(connection);
-        distribute(&self.leases, claim, turns, start_by);
         Ok(())
     }
 }

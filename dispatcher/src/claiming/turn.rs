@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::broker::Ticket;
-use hookhaul_shared::model::{Ending, EndpointId, Time};
+use hookhaul_shared::model::{Attempt, Ending, EndpointId, Time};
 use hookhaul_shared::store::packing::unpack_payload;
-use hookhaul_shared::store::transitions::{Ask, Claim, Claimed, Delivery};
+use hookhaul_shared::store::transitions::{Answer, Ask, Claim, Claimed, Delivery};
 use tokio::time::Instant;
 
 use crate::leases::{HeldLease, Leases};
@@ -26,10 +26,12 @@ pub struct Turn {
     pub grant: Load,
     /// Where the next claim should start. None once nothing more can be claimed.
     pub due_from: Option<Time>,
+    /// The lane's attempts that are over, but not yet recorded.
+    pub answers: Vec<Answer>,
     pub jobs: Vec<Job>,
     /// The size of a payload that the grant was too small for.
     pub too_big: Option<usize>,
-    pub pause: Option<Duration>,
+    pub paused_until: Option<Instant>,
 }
 
 pub struct Job {
@@ -38,11 +40,30 @@ pub struct Job {
     /// Or else why there is nothing to send.
     pub webhook: Result<Arc<Webhook>, Ending>,
     pub start_by: Instant,
+    /// Where a rate limit counted it.
+    pub counted_at: Option<i64>,
+    /// Set if it has been delivered, and only that is left to record.
+    pub unrecorded: Option<Box<Attempt>>,
 }
 
 impl Turn {
-    pub fn new(endpoint: EndpointId, target: Option<Arc<Target>>, grant: Load, due_from: Time) -> Self {
-        Self { endpoint, target, grant, due_from: Some(due_from), jobs: Vec::new(), too_big: None, pause: None }
+    pub fn new(
+        endpoint: EndpointId,
+        target: Option<Arc<Target>>,
+        grant: Load,
+        due_from: Time,
+        answers: Vec<Answer>,
+    ) -> Self {
+        Self {
+            endpoint,
+            target,
+            grant,
+            due_from: Some(due_from),
+            answers,
+            jobs: Vec::new(),
+            too_big: None,
+            paused_until: None,
+        }
     }
 
     /// A target that is not sendable asks for nothing, but still learns if it has changed.
@@ -64,9 +85,9 @@ impl Turn {
 }
 
 /// Hands each turn its part of a claim, and moves its cursor.
-pub fn distribute(leases: &Leases, claim: Claim, turns: Vec<&mut Turn>, start_by: Instant) {
-    let Claim { mut claimed, mut payloads, stale, too_big } = claim;
-    let mut turns: HashMap<EndpointId, &mut Turn> = turns.into_iter().map(|turn| (turn.endpoint, turn)).collect();
+pub fn distribute(leases: &Leases, claim: Claim, turns: &mut [&mut Turn], start_by: impl Fn(&Turn) -> Instant) {
+    let Claim { mut claimed, mut payloads, stale, too_big, counted_at, mut unrecorded } = claim;
+    let mut turns: HashMap<EndpointId, &mut Turn> = turns.iter_mut().map(|turn| (turn.endpoint, &mut **turn)).collect();
     let mut webhooks = HashMap::new();
     let now = Instant::now();
     claimed.sort_unstable_by_key(|claimed| (claimed.due_at, claimed.delivery.id));
@@ -83,7 +104,9 @@ pub fn distribute(leases: &Leases, claim: Claim, turns: Vec<&mut Turn>, start_by
         });
         let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint_id, due_at }, now);
         turn.due_from = Some(due_at);
-        turn.jobs.push(Job { delivery, lease, webhook: webhook.clone(), start_by });
+        let (start_by, unrecorded) = (start_by(turn), unrecorded.remove(&delivery.id).map(Box::new));
+        let counted_at = counted_at.get(&turn.endpoint).copied();
+        turn.jobs.push(Job { delivery, lease, webhook: webhook.clone(), start_by, counted_at, unrecorded });
     }
     for (endpoint, turn) in turns {
         turn.too_big = too_big.get(&endpoint).map(|bytes| *bytes as usize);

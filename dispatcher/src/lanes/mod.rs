@@ -3,9 +3,10 @@
 
 mod budget;
 mod lane;
+mod queue;
+mod table;
+mod targets;
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,8 +18,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, interval, sleep_until};
 
-use self::budget::{Budget, Speed};
-use self::lane::{Lane, State};
+use self::budget::Speed;
+use self::lane::State;
+use self::queue::Kind;
+use self::table::Table;
+use self::targets::Targets;
 use crate::attempt::Attempter;
 use crate::claiming::{Claimer, Turn};
 use crate::metrics::METRICS;
@@ -28,26 +32,19 @@ const BYTES_IN_FLIGHT: usize = 48 << 20;
 /// Of each kind, so that one slow claim holds up nobody.
 const CLAIMS_AT_ONCE: usize = 2;
 const SLOTS_PER_CLAIM: usize = 1024;
-const STARVED_FOR: Duration = Duration::from_millis(25);
-const CROWD: usize = 500;
+/// These are claimed one after another, and the first has to start within its margin.
+const LIMITED_LANES_PER_CLAIM: usize = 48;
+const LONG_PAUSE: Duration = Duration::from_secs(2);
 const FORGET_AFTER: Duration = Duration::from_mins(5);
-
-/// Lanes waiting to claim, and the claims under way for them.
-#[derive(Default)]
-struct ClaimQueue {
-    waiting: VecDeque<EndpointId>,
-    claims: JoinSet<Vec<Turn>>,
-}
 
 pub struct Lanes {
     context: Context,
     claimer: Arc<Claimer>,
     attempter: Arc<Attempter>,
-    lanes: HashMap<EndpointId, Lane>,
-    budget: Budget,
-    open: ClaimQueue,
-    limited: ClaimQueue,
-    alarms: BinaryHeap<Reverse<(Instant, EndpointId, bool)>>,
+    table: Table,
+    targets: Targets,
+    open_claims: JoinSet<Vec<Turn>>,
+    limited_claims: JoinSet<Vec<Turn>>,
     reports: (mpsc::UnboundedSender<Report>, mpsc::UnboundedReceiver<Report>),
 }
 
@@ -57,145 +54,134 @@ impl Lanes {
             context,
             claimer: Arc::new(claimer),
             attempter: Arc::new(attempter),
-            lanes: HashMap::new(),
-            budget: Budget::new(Load { slots, bytes: BYTES_IN_FLIGHT }),
-            open: ClaimQueue::default(),
-            limited: ClaimQueue::default(),
-            alarms: BinaryHeap::new(),
+            table: Table::new(Load { slots, bytes: BYTES_IN_FLIGHT }),
+            targets: Targets::default(),
+            open_claims: JoinSet::new(),
+            limited_claims: JoinSet::new(),
             reports: mpsc::unbounded_channel(),
         }
     }
 
     /// Runs until `tickets` closes and everything in flight is recorded.
     pub async fn run(mut self, mut tickets: mpsc::Receiver<Vec<Ticket>>) -> anyhow::Result<()> {
-        let mut housekeeping = interval(FORGET_AFTER / 5);
+        let mut housekeeping = interval(FORGET_AFTER);
         let mut reports = Vec::new();
         let mut open = true;
-        while open || self.budget.used.slots > 0 {
-            let alarm = self.alarms.peek().map(|Reverse((at, ..))| *at);
+        while open || self.table.budget.used.slots > 0 {
+            let alarm = self.table.next_alarm();
             tokio::select! {
                 received = tickets.recv(), if open => match received {
-                    Some(tickets) => tickets.into_iter().for_each(|ticket| self.prompt(ticket)),
+                    Some(tickets) => self.table.take_tickets(tickets),
                     None => open = false,
                 },
                 _ = self.reports.1.recv_many(&mut reports, 4096) => reports.drain(..).for_each(|report| self.take_report(report)),
-                Some(turns) = self.open.claims.join_next() => turns?.into_iter().for_each(|turn| self.start_attempts(turn)),
-                Some(turns) = self.limited.claims.join_next() => turns?.into_iter().for_each(|turn| self.start_attempts(turn)),
-                () = async { sleep_until(alarm.unwrap_or_else(Instant::now)).await }, if alarm.is_some() => self.ring_alarms(),
-                _ = housekeeping.tick() => self.forget_idle_lanes(),
+                Some(turns) = self.open_claims.join_next() => turns?.into_iter().for_each(|turn| self.start_attempts(turn)),
+                Some(turns) = self.limited_claims.join_next() => turns?.into_iter().for_each(|turn| self.start_attempts(turn)),
+                () = async { sleep_until(alarm.unwrap_or_else(Instant::now)).await }, if alarm.is_some() => self.table.ring_alarms(),
+                _ = housekeeping.tick() => {
+                    self.table.forget_idle_for(FORGET_AFTER);
+                    self.targets.age();
+                }
             }
             if self.context.stop.is_cancelled() {
-                self.hand_over();
+                // The other dispatchers are told of the work that this one knows of and will not claim.
+                self.context.tickets.send(self.table.take_known_work());
             } else {
-                self.start_claims(false);
-                self.start_claims(true);
+                self.start_claims(Kind::Open);
+                self.start_claims(Kind::Limited);
             }
-            METRICS.slots_in_use.set(self.budget.used.slots as i64);
-            METRICS.in_flight_bytes.set(self.budget.used.bytes as i64);
-            METRICS.lanes.set(self.lanes.len() as i64);
+            METRICS.slots_in_use.set(self.table.budget.used.slots as i64);
+            METRICS.in_flight_bytes.set(self.table.budget.used.bytes as i64);
+            METRICS.lanes.set(self.table.len() as i64);
         }
         Ok(())
     }
 
-    /// Every change to a lane goes through here, which keeps the budget and the queues true to it.
-    fn change<T>(&mut self, endpoint: EndpointId, change: impl FnOnce(&mut Lane) -> T) -> T {
-        let lane = self.lanes.entry(endpoint).or_insert_with(Lane::new);
-        self.budget.remove(lane.share());
-        let changed = change(lane);
-        self.budget.add(lane.share());
-        if lane.state == State::Resting && lane.can_claim() {
-            lane.state = State::Queued;
-            let queue = if lane.is_limited() { &mut self.limited } else { &mut self.open };
-            queue.waiting.push_back(endpoint);
-        }
-        changed
-    }
-
-    fn prompt(&mut self, ticket: Ticket) {
-        self.change(ticket.endpoint, |lane| lane.prompt(ticket.due_at));
-    }
-
     fn take_report(&mut self, report: Report) {
         match report {
-            Report::Lagging(endpoint) => self.change(endpoint, |lane| lane.lagging += 1),
-            Report::Finished { endpoint, bytes, feedback, lagged } => {
-                self.change(endpoint, |lane| {
+            Report::Lagging(endpoint) => self.table.change(endpoint, |lane| lane.lagging += 1),
+            Report::Finished { ticket, bytes, feedback, lagged, answer } => {
+                self.table.change(ticket.endpoint, |lane| {
                     lane.held -= Load { slots: 1, bytes };
                     lane.lagging -= usize::from(lagged);
                     lane.learn(feedback, lagged);
+                    if let Some(answer) = answer {
+                        lane.answers.push(answer);
+                        lane.prompt(ticket.due_at);
+                    }
                     if lane.state == State::Starved {
                         lane.state = State::Resting;
                     }
                 });
-                self.budget.used.slots += 1;
+                self.table.budget.used.slots += 1;
             }
-            Report::Recorded(endpoint) => {
-                self.budget.used.slots -= 1;
-                // Whoever was refused for lack of concurrency counts on the finisher to claim next.
-                let target = self.lanes.get(&endpoint).map(|lane| lane.target.as_ref());
-                if target.flatten().is_none_or(|target| target.limits.concurrency().is_some()) {
-                    self.prompt(Ticket::for_all(endpoint));
-                }
+            Report::Recorded { ticket, lease } => {
+                self.table.budget.used.slots -= 1;
+                // Whoever was refused because of this attempt counts on us to claim next.
+                self.table.change(ticket.endpoint, |lane| {
+                    if let Some(index) = lane.answers.iter().position(|answer| answer.lease == lease) {
+                        lane.answers.swap_remove(index);
+                        lane.prompt(ticket.due_at);
+                    }
+                    if lane.answers.is_empty() {
+                        lane.answers = Vec::new();
+                    }
+                });
             }
         }
     }
 
-    fn queue(&mut self, limited: bool) -> &mut ClaimQueue {
-        if limited { &mut self.limited } else { &mut self.open }
+    fn claims(&mut self, kind: Kind) -> &mut JoinSet<Vec<Turn>> {
+        match kind {
+            Kind::Open => &mut self.open_claims,
+            Kind::Limited => &mut self.limited_claims,
+        }
     }
 
-    fn start_claims(&mut self, limited: bool) {
-        let most_slots = if limited { 1 } else { SLOTS_PER_CLAIM };
-        while self.queue(limited).claims.len() < CLAIMS_AT_ONCE {
+    fn start_claims(&mut self, kind: Kind) {
+        let most_lanes = if kind == Kind::Limited { LIMITED_LANES_PER_CLAIM } else { usize::MAX };
+        while self.claims(kind).len() < CLAIMS_AT_ONCE {
             let (mut turns, mut slots) = (Vec::new(), 0);
-            while slots < most_slots
-                && let Some(endpoint) = self.queue(limited).waiting.pop_front()
+            while slots < SLOTS_PER_CLAIM
+                && turns.len() < most_lanes
+                && let Some((endpoint, grant)) = self.table.next_grant(kind)
             {
-                let Some(turn) = self.grant_turn(endpoint) else { continue };
-                slots += turn.grant.slots;
-                turns.push(turn);
+                slots += grant.slots;
+                turns.push(self.begin_turn(endpoint, grant));
             }
             if turns.is_empty() {
                 return;
             }
-            let claim = self.claimer.clone().take_turns(turns);
-            self.queue(limited).claims.spawn(claim);
+            let claim = self.claimer.clone().take_turns(turns, kind == Kind::Limited);
+            self.claims(kind).spawn(claim);
         }
     }
 
-    fn grant_turn(&mut self, endpoint: EndpointId) -> Option<Turn> {
-        let lane = self.lanes.get(&endpoint)?;
-        let (wanted, payload_bytes) = lane.wanted();
-        let Some(grant) = self.budget.grant(lane.share(), wanted, payload_bytes) else {
-            // The more lanes wait, the less often each asks, or asking would be all that gets done.
-            let crowd = if lane.share().speed == Speed::Quick { 0 } else { self.alarms.len() / CROWD };
-            self.hold_back(endpoint, State::Starved, STARVED_FOR * (1 + crowd as u32));
-            return None;
-        };
-        self.change(endpoint, |lane| {
+    fn begin_turn(&mut self, endpoint: EndpointId, grant: Load) -> Turn {
+        let target = self.targets.take(endpoint);
+        self.table.change(endpoint, |lane| {
             lane.state = State::Claiming;
             lane.held += grant;
+            lane.recheck = false;
             lane.last_used = Instant::now();
-            Some(Turn::new(endpoint, lane.target.clone(), grant, lane.due_from.take().unwrap_or(Time::UNIX_EPOCH)))
+            Turn::new(endpoint, target, grant, lane.due_from.take().unwrap_or(Time::UNIX_EPOCH), lane.answers.clone())
         })
     }
 
     fn start_attempts(&mut self, turn: Turn) {
-        let Turn { endpoint, target, grant, due_from, jobs, too_big, pause } = turn;
+        let Turn { endpoint, target, grant, due_from, jobs, too_big, paused_until, .. } = turn;
         let sizes = || jobs.iter().map(|job| job.delivery.payload_bytes as usize);
-        if let Some(pause) = pause {
-            self.hold_back(endpoint, State::Paused, pause);
-        }
-        let speed = self.change(endpoint, |lane| {
+        let speed = self.table.change(endpoint, |lane| {
             lane.held -= grant;
             lane.held += Load { slots: jobs.len(), bytes: sizes().sum() };
-            lane.target.clone_from(&target);
+            lane.keep_to(target.as_ref().filter(|target| target.has_limits_to_keep()).map(|target| target.limits));
             lane.backlogged = jobs.len() == grant.slots;
+            lane.flowing = (lane.flowing || !jobs.is_empty()) && paused_until < Some(Instant::now() + LONG_PAUSE);
             sizes().chain(too_big).max().into_iter().for_each(|bytes| lane.expect_payloads_of(bytes));
             due_from.into_iter().for_each(|due_from| lane.prompt(due_from));
-            if lane.state == State::Claiming {
-                lane.state = State::Resting;
-            }
+            // An edit that came during the claim may have made the pause too long.
+            lane.alarm = paused_until.filter(|_| !lane.recheck);
+            lane.state = if lane.alarm.is_some() { State::Paused } else { State::Resting };
             lane.share().speed
         });
 
@@ -205,42 +191,10 @@ impl Lanes {
             if delay_is_ours && job.delivery.attempt_number == 0 {
                 METRICS.first_attempt_delay.observe((now - job.lease.ticket.due_at).as_seconds_f64().max(0.0));
             }
-            let slot = LaneSlot::new(endpoint, job.delivery.payload_bytes as usize, &self.reports.0);
+            let slot =
+                LaneSlot::new(job.lease.ticket, job.lease.lease, job.delivery.payload_bytes as usize, &self.reports.0);
             tokio::spawn(self.attempter.clone().run(target.clone(), job, slot));
         }
-    }
-
-    fn hold_back(&mut self, endpoint: EndpointId, state: State, duration: Duration) {
-        self.change(endpoint, |lane| lane.state = state);
-        self.alarms.push(Reverse((Instant::now() + duration, endpoint, state == State::Paused)));
-    }
-
-    fn ring_alarms(&mut self) {
-        let now = Instant::now();
-        while let Some(&Reverse((at, endpoint, paused))) = self.alarms.peek()
-            && at <= now
-        {
-            self.alarms.pop();
-            self.change(endpoint, |lane| {
-                if lane.state == if paused { State::Paused } else { State::Starved } {
-                    lane.state = State::Resting;
-                }
-            });
-        }
-    }
-
-    /// Tells the other dispatchers of the work that this one knows of and will not claim.
-    fn hand_over(&mut self) {
-        let known = self
-            .lanes
-            .iter_mut()
-            .filter_map(|(&endpoint, lane)| Some(Ticket { endpoint, due_at: lane.due_from.take()? }));
-        self.context.tickets.send(known);
-    }
-
-    fn forget_idle_lanes(&mut self) {
-        self.lanes.retain(|_, lane| {
-            lane.state != State::Resting || lane.held.slots > 0 || lane.last_used.elapsed() < FORGET_AFTER
-        });
+        self.targets.keep(target);
     }
 }

@@ -44,9 +44,13 @@ impl Limits {
         self.rate.is_some() || self.max_concurrency.is_some() || self.ordered
     }
 
-    /// How many attempts may be under way at once.
+    /// How many attempts may be under way at once. None if they need not be counted.
     pub fn concurrency(&self) -> Option<i32> {
-        if self.ordered { Some(1) } else { self.max_concurrency }
+        match (self.ordered, self.order_by) {
+            (false, _) => self.max_concurrency,
+            (true, OrderBy::Endpoint) => Some(1),
+            (true, OrderBy::Key) => self.max_concurrency.or(Some(i32::MAX)),
+        }
     }
 
     pub(super) fn check(&self) -> Result<()> {

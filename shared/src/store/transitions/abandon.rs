@@ -4,7 +4,15 @@ use super::delivery::{DELIVERY, Delivery};
 use super::finish::finish;
 use crate::model::{AppId, Ending, EndpointId, EventId, Time};
 use crate::sql;
-use crate::store::{Result, Statement, Tally, Transaction};
+use crate::store::{Connection, NoColumns, Result, Statement, Tally, Transaction, column};
+
+/// The endpoints that a limit or a switch has kept from work that was due before this time.
+pub async fn endpoints_held_since(connection: &Connection, time: Time) -> Result<Vec<EndpointId>> {
+    const HELD: Statement<EndpointId> = sql!(EndpointId => "
+        SELECT endpoint_id FROM (SELECT endpoint_id FROM work WHERE payload_bytes >= 0 AND due_at < $1 GROUP BY 1 OFFSET 0) AS old
+        WHERE (SELECT has_limits OR NOT sendable FROM endpoint_states WHERE id = endpoint_id AND deleted_at IS NULL)");
+    connection.query(HELD, &[&time]).await
+}
 
 /// Ends a page of an endpoint's deliveries, or of those due before a time, and returns how many.
 /// An attempt under way is left to finish.
@@ -32,8 +40,14 @@ pub async fn abandon_event_work(transaction: &Transaction, app: AppId, event: Ev
 }
 
 async fn end(transaction: &Transaction, deliveries: Vec<Delivery>, ending: &Ending) -> Result<usize> {
+    const LEAVE_LINES: Statement<NoColumns> = sql!("
+        SELECT leave_lines(endpoint, ids) FROM (
+            SELECT endpoint, array_agg(id) AS ids FROM unnest($1::uuid[], $2::uuid[]) AS ended (endpoint, id) GROUP BY 1 ORDER BY 1) AS ended
+        WHERE (SELECT is_ordered_by_key(spec) FROM endpoint_specs WHERE endpoint_id = endpoint)");
     let endings: Vec<_> = deliveries.iter().map(|delivery| (delivery, ending)).collect();
     if !endings.is_empty() {
+        let (endpoints, ids) = (column(&deliveries, |it| it.endpoint_id), column(&deliveries, |it| it.id));
+        transaction.execute(LEAVE_LINES, &[&endpoints, &ids]).await?;
         finish(transaction, &endings, Tally::default()).await?;
     }
     Ok(endings.len())

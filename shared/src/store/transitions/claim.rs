@@ -1,4 +1,4 @@
-//! The one claim: each endpoint's oldest due deliveries with no live lease, for many endpoints at once.
+//! The claim without limits: each endpoint's oldest due deliveries with no live lease, for many endpoints at once.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::delivery::Delivery;
 use super::lease::{LEASE, Lease};
-use crate::model::{AppId, DeliveryId, EndpointId, EventId, Time};
+use crate::model::{AppId, Attempt, DeliveryId, EndpointId, EventId, Time};
 use crate::sealing::random_bytes;
 use crate::store::{Connection, Result, Statement, column};
 use crate::{row, sql};
@@ -38,14 +38,18 @@ pub struct Claim {
     pub stale: Vec<EndpointId>,
     /// The size of the first payload that did not fit in an endpoint's bytes.
     pub too_big: HashMap<EndpointId, i32>,
+    /// The time in each endpoint's log of starts under which these were counted, if it has a rate limit.
+    pub counted_at: HashMap<EndpointId, i64>,
+    /// Successful attempts that a lost dispatcher did not record. Their deliveries are not to be sent again.
+    pub unrecorded: HashMap<DeliveryId, Attempt>,
 }
 
 row! {
     /// A leased delivery; or else an endpoint with the size of a payload that was too big, or with nothing if it is stale.
-    struct Found {
-        endpoint_id: EndpointId,
+    pub(super) struct Found {
+        pub endpoint_id: EndpointId,
         payload_bytes: Option<i32>,
-        id: Option<DeliveryId>,
+        pub id: Option<DeliveryId>,
         app_id: Option<AppId>,
         event_name: Option<String>,
         attempt_number: Option<i32>,
@@ -70,8 +74,17 @@ impl Found {
     }
 }
 
-/// A claim that a crash undoes only repeats what was in flight, so unless it is `durable` it does
-/// not wait for the disk.
+impl Claim {
+    pub(super) fn add(&mut self, mut found: Found, token: i64) {
+        self.payloads.extend(found.id.zip(found.payload.take()).map(|(id, payload)| (id.event(), payload.into())));
+        self.claimed.extend(found.into_claimed(token));
+    }
+}
+
+/// The payload of a row of `work` that is called `leased`.
+pub(super) const PAYLOAD: &str = "(SELECT payload FROM events WHERE app_id = leased.app_id AND id = leased.event_id)";
+
+/// A claim that a crash undoes only repeats what was in flight, so it does not wait for the disk.
 const CLAIM: Statement<Found> = sql!(Found => "
     WITH ask AS (
         SELECT *, version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app) AS stale
@@ -91,15 +104,14 @@ const CLAIM: Statement<Found> = sql!(Found => "
         WHERE ctid = ANY(ARRAY(SELECT place FROM candidate WHERE excess <= 0))
         RETURNING id, app_id, endpoint_id, event_id, event_name, payload_bytes, attempt_number, attempts_spent, due_at)
     SELECT endpoint_id, payload_bytes, id, app_id, event_name, attempt_number, attempts_spent, due_at,
-           CASE WHEN row_number() OVER (PARTITION BY event_id) = 1
-                THEN (SELECT payload FROM events WHERE app_id = leased.app_id AND id = leased.event_id) END AS payload
-    FROM leased WHERE $9 OR (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
+           CASE WHEN row_number() OVER (PARTITION BY event_id) = 1 THEN ", PAYLOAD, " END AS payload
+    FROM leased WHERE (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
     UNION ALL
     SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
     UNION ALL
     SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale");
 
-pub async fn claim(connection: &Connection, asks: &[Ask], durable: bool) -> Result<Claim> {
+pub async fn claim(connection: &Connection, asks: &[Ask]) -> Result<Claim> {
     let token = i64::from_le_bytes(random_bytes());
     let rows = connection
         .query(
@@ -113,18 +125,14 @@ pub async fn claim(connection: &Connection, asks: &[Ask], durable: bool) -> Resu
                 &column(asks, |ask| ask.bytes),
                 &token,
                 &LEASE.as_secs_f64(),
-                &durable,
             ],
         )
         .await?;
 
     let mut claim = Claim::default();
-    for mut found in rows {
+    for found in rows {
         match (found.id, found.payload_bytes) {
-            (Some(id), _) => {
-                claim.payloads.extend(found.payload.take().map(|payload| (id.event(), Bytes::from(payload))));
-                claim.claimed.extend(found.into_claimed(token));
-            }
+            (Some(_), _) => claim.add(found, token),
             (None, Some(bytes)) => drop(claim.too_big.insert(found.endpoint_id, bytes)),
             (None, None) => claim.stale.push(found.endpoint_id),
         }
