@@ -23,6 +23,7 @@ async function beside(servers, names) {
   const { url: amqpUrl, prefix } = hookhaul.broker;
   const workerData = { names, url: api.url, key: api.key, amqpUrl, prefix };
   const latency = await latencyOf(api);
+  await latency(RATE, 0.2);
   const worker = new Worker(new URL("nuisances.js", import.meta.url), { workerData });
   await once(worker, "message");
 

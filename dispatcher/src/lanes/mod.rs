@@ -34,6 +34,8 @@ const CLAIMS_AT_ONCE: usize = 2;
 const SLOTS_PER_CLAIM: usize = 1024;
 /// These are claimed one after another, and the first has to start within its margin.
 const LIMITED_LANES_PER_CLAIM: usize = 48;
+/// Loading an endpoint costs more than claiming for it, and the others in the claim wait for that.
+const LOADS_PER_CLAIM: usize = 64;
 const LONG_PAUSE: Duration = Duration::from_secs(2);
 const FORGET_AFTER: Duration = Duration::from_mins(5);
 
@@ -141,13 +143,16 @@ impl Lanes {
     fn start_claims(&mut self, kind: Kind) {
         let most_lanes = if kind == Kind::Limited { LIMITED_LANES_PER_CLAIM } else { usize::MAX };
         while self.claims(kind).len() < CLAIMS_AT_ONCE {
-            let (mut turns, mut slots) = (Vec::new(), 0);
+            let (mut turns, mut slots, mut loads) = (Vec::new(), 0, 0);
             while slots < SLOTS_PER_CLAIM
                 && turns.len() < most_lanes
+                && loads < LOADS_PER_CLAIM
                 && let Some((endpoint, grant)) = self.table.next_grant(kind)
             {
                 slots += grant.slots;
-                turns.push(self.begin_turn(endpoint, grant));
+                let turn = self.begin_turn(endpoint, grant);
+                loads += usize::from(turn.target.is_none());
+                turns.push(turn);
             }
             if turns.is_empty() {
                 return;

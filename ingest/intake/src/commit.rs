@@ -7,10 +7,13 @@ use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, EndpointNumber, EventId, Time};
 use hookhaul_shared::store::transitions::{self, Acceptance, Dedupe, NewEvent, Route};
-use hookhaul_shared::store::{NoColumns, Statement, StoreError, Transaction, column};
+use hookhaul_shared::store::{self, NoColumns, Statement, StoreError, Transaction, column};
 use hookhaul_shared::{row, sql};
 
 use crate::offer::Receipt;
+
+/// A connection keeps buffers as large as its largest statement, so a large commit is made of several.
+const STATEMENT_BYTES: usize = 1 << 20;
 
 /// Nothing was written.
 pub enum Failure {
@@ -30,14 +33,15 @@ impl From<StoreError> for Failure {
 /// so finding one of them stored shows that an earlier commit went through, and only its answer was lost.
 pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) -> Result<Vec<Receipt>, Failure> {
     let has_keys = events.iter().any(|event| event.dedupe.is_some());
-    let transaction = if has_keys { Some(context.database.transaction().await?) } else { None };
+    let is_large = events.iter().map(|event| event.weight()).sum::<usize>() > STATEMENT_BYTES;
+    let transaction = if has_keys || is_large { Some(context.database.transaction().await?) } else { None };
     let mut repeats = match &transaction {
-        Some(transaction) => take_keys(transaction, events).await?,
-        None => HashMap::new(),
+        Some(transaction) if has_keys => take_keys(transaction, events).await?,
+        _ => HashMap::new(),
     };
     let new: Vec<&NewEvent> = events.iter().copied().filter(|event| !repeats.contains_key(&event.id)).collect();
     let accepted = match &transaction {
-        Some(transaction) => transitions::accept(transaction, &new).await,
+        Some(transaction) => accept_in_parts(transaction, &new).await,
         None => transitions::accept(&context.database.connection().await?, &new).await,
     };
     let due_at = match accepted {
@@ -61,6 +65,21 @@ pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) 
 
     announce(context, &new, due_at);
     Ok(events.iter().map(|event| repeats.remove(&event.id).unwrap_or_else(|| Receipt::first(event))).collect())
+}
+
+async fn accept_in_parts(transaction: &Transaction, events: &[&NewEvent]) -> store::Result<Acceptance> {
+    let mut bytes = 0;
+    let mut parts = events.split_inclusive(|event| {
+        bytes = if bytes < STATEMENT_BYTES { bytes } else { 0 } + event.weight();
+        bytes >= STATEMENT_BYTES
+    });
+    let mut accepted = transitions::accept(transaction, parts.next().unwrap_or_default()).await?;
+    while let Acceptance::Stored { .. } = accepted
+        && let Some(part) = parts.next()
+    {
+        accepted = transitions::accept(transaction, part).await?;
+    }
+    Ok(accepted)
 }
 
 /// What is not scheduled is due from `due_at`, which is the commit's time if that is known.

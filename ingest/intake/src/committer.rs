@@ -20,8 +20,6 @@ use crate::offer::Receipt;
 
 const MOST_WAITING: usize = 4096;
 const GROUP_BYTES: usize = 4 << 20;
-/// What a delivery weighs against a group's bytes.
-const BYTES_PER_DELIVERY: usize = 400;
 /// A commit that takes longer is large or stuck, and the next does not wait for it.
 const PATIENCE: Duration = Duration::from_millis(20);
 const SMALL_REQUEST: usize = 128 << 10;
@@ -46,7 +44,7 @@ struct Request {
 
 impl Request {
     fn weight(&self) -> usize {
-        self.events.iter().map(|event| event.payload.len() + BYTES_PER_DELIVERY * (1 + event.routed.len())).sum()
+        self.events.iter().map(NewEvent::weight).sum()
     }
 
     fn answer(self, answer: Answer) {

@@ -39,6 +39,13 @@ pub struct NewEvent {
     pub missed: Vec<Route>,
 }
 
+impl NewEvent {
+    /// Roughly the bytes that it takes to send to the database.
+    pub fn weight(&self) -> usize {
+        self.payload.len() + 400 * (1 + self.routed.len())
+    }
+}
+
 impl Route {
     /// As an array's text, because arrays of different lengths cannot be nested in one parameter.
     pub fn numbers(routes: &[Self]) -> Option<String> {
