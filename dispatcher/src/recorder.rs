@@ -6,7 +6,7 @@ use futures_util::try_join;
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::store::transitions::{self, Next, Settlement};
-use hookhaul_shared::store::{self, column};
+use hookhaul_shared::store::{self, column, partitions};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
@@ -48,6 +48,7 @@ async fn write_patiently(context: &Context, outcomes: &[Outcome]) -> store::Resu
     loop {
         match write(context, outcomes).await {
             Err(error) if !error.is_permanent() => tracing::warn!(%error, "cannot record attempts yet"),
+            Err(error) if partitions::lift_fences(&context.database, &error).await => continue,
             done => return done,
         }
         sleep(RETRY_PAUSE).await;

@@ -20,15 +20,16 @@ import {
 const hookhaul = await startHookhaul({ RETRY_DELAYS: "1h" });
 const { api } = hookhaul;
 
-const echoing = (request) => ({
-  status: asAsked(request),
-  headers: { "x-echo": request.text },
-  body: request.text,
-});
+// Short, so that an answer is not packed and `tablesHolding` can see into it.
+const personalData = () => randomUUID().slice(-12);
+const echoing = (request) => {
+  const { personal = "" } = request.json.data;
+  return { status: asAsked(request), headers: { "x-echo": personal }, body: personal };
+};
 
 test("erasing an event removes its payload and responses, and ends what waits", async () => {
   const { app, receiver } = await appWithEndpoint(api, echoing);
-  const personal = randomUUID();
+  const personal = personalData();
   const kept = await app.deliver("kept", { answer: 200 });
   const { event_id: id, delivery_ids } = await app.trigger("a", { personal, answer: 503 }, "key");
   const [waiting] = delivery_ids;
@@ -55,7 +56,7 @@ test("an answer that arrives after the erasure is not stored", async () => {
   const held = new Promise((resolve) => (answer = resolve));
   const slowly = (request) => held.then(() => echoing(request));
   const { app, receiver } = await appWithEndpoint(api, slowly);
-  const personal = randomUUID();
+  const personal = personalData();
   const { event_id: id } = await app.trigger("a", { personal });
   await receiver.received();
 
@@ -92,7 +93,7 @@ test("deleting an app stops it and removes all its data; its slug inherits nothi
   const { app, endpoint } = await appWithEndpoint(api, echoing);
   const neighbour = await appWithEndpoint(api);
   const kept = await neighbour.app.deliver();
-  const personal = randomUUID();
+  const personal = personalData();
   await deliverAll(app, [{ personal }, { personal, answer: 400 }]);
   await replayed(app, await app.post("/deliveries/replay", { start_date: LONG_AGO }));
   const waiting = await app.trigger("a", { personal, answer: 503 }, "key");

@@ -54,8 +54,11 @@ test("a tag finds its events in one app or in all, and is only ever text", async
 });
 
 test("a scheduled event waits for its time, holds up no other, and erasing cancels it", async () => {
-  const { app, receiver } = await appWithEndpoint(api, () => void arrivals.push(Date.now()) || 200);
   const arrivals = [];
+  const { app, receiver } = await appWithEndpoint(api, () => {
+    arrivals.push(Date.now());
+    return 200;
+  });
   const distant = await trigger(app, { deliver_at: inSeconds(29 * 86_400) });
   const deliver_at = inSeconds(3);
   const soon = await trigger(app, { deliver_at });

@@ -38,7 +38,7 @@ test("generated requests meet no server error, and answers fit the OpenAPI docum
   const { code, stdout, stderr } = await run(
     findProgram("schemathesis"),
     [...args, "--max-examples", examples, "--seed", seed],
-    { cwd: temporaryFolder(), env, timeout: undefined },
+    { cwd: temporaryFolder(), env, timeout: 540_000 },
   );
 
   assert.equal(code, 0, stdout + stderr);

@@ -107,6 +107,9 @@ test("the delivery and its attempt show what the receiver answered", async () =>
       error: null,
       response_body: "thanks",
       response_headers: delivery.response_headers,
+      url: `${receiver.url}/`,
+      trigger: "scheduled",
+      advice: null,
     },
   ]);
 });

@@ -4,7 +4,8 @@ import { test } from "node:test";
 import { install, startReceiver } from "../support/index.js";
 
 const EVENTS = 10_000;
-const hookhaul = await install();
+// A busy Node accepts one connection a turn, so with thousands at once some would wait out their timeout.
+const hookhaul = await install({ DISPATCH_SLOTS: "128" });
 
 // All six start at once on an empty database, so they also race to migrate it.
 const twoOf = (role) => Promise.all([hookhaul.start(role), hookhaul.start(role)]);
@@ -41,7 +42,10 @@ test("10,000 events over HTTP and AMQP arrive once each", async () => {
   await app.drained();
 
   const arrived = receiver.requests.map(({ json }) => json.data).sort((a, b) => a - b);
-  assert.equal(arrived.length, EVENTS);
+  const warnings = hookhaul.roles.flatMap(({ logs }) =>
+    logs.filter(({ level }) => level !== "INFO"),
+  );
+  assert.equal(arrived.length, EVENTS, JSON.stringify([arrived.length, ...warnings.slice(0, 20)]));
   assert.deepEqual(arrived, range(0, EVENTS));
   for (const dispatcher of dispatchers) {
     assert.ok((await dispatcher.metric("hookhaul_attempts_total")) > 0, "a dispatcher sat idle");

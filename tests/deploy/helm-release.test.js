@@ -119,6 +119,7 @@ test("the roles deliver a webhook when run as the cluster would run them", async
     JWT_AUDIENCE: "receivers",
     JWT_HEADER: "x-signature",
     JWT_ISSUER: "$(HOOKHAUL_AMQP_PREFIX) $$",
+    KEEP_ANSWERS: "failures",
     LOG_FORMAT: "json",
     LOG_LEVEL: "info",
     MAX_ENDPOINTS_PER_APP: 10,

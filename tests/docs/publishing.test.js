@@ -32,6 +32,13 @@ test("the batch is delivered", async () => {
   assert.deepEqual(requests.map(({ id }) => id).sort(), data.map((one) => one.event_id).sort());
 });
 
+test("the broadcast is delivered", async () => {
+  const [task] = await printedBy(page.sample("To every app"), hookhaul, asPublisher);
+
+  await receiver.received(1, { where: ({ json }) => json.type === "terms.changed" });
+  assert.equal(task.total_count, 1);
+});
+
 test("the relay empties the outbox, but for rows that AMQP cannot carry", async () => {
   await hookhaul.query(page.sample("With an outbox", "sql"));
   const [row] = await hookhaul.query("SELECT id FROM webhook_outbox");

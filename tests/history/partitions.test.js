@@ -126,6 +126,18 @@ describe("partitions", { concurrency: true }, () => {
     assert.equal((await app.list("/deliveries")).length, 2);
   });
 
+  test("an answer that meets a partition half made is recorded, and not sent again", async () => {
+    const hookhaul = await install();
+    const [{ api }] = await Promise.all([hookhaul.start("ingest"), hookhaul.start("dispatcher")]);
+    const plan = "SELECT plan_partition(now() - interval '1 minute', now() + interval '1 hour')";
+    const { app, receiver } = await appWithEndpoint(api, () =>
+      hookhaul.query(plan).then(() => 200),
+    );
+
+    assertHas(await app.deliver(), { status: "delivered", attempt_number: 1 });
+    assert.equal(receiver.requests.length, 1);
+  });
+
   test("a retention of years can be cut to seconds, and raised again", async () => {
     const hookhaul = await install({ RETENTION: "3650d" });
     const [{ api }, , first] = await Promise.all(

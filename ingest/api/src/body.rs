@@ -2,8 +2,9 @@
 //! as bytes arrive, so a request that stalls holds only what it has sent.
 
 use std::hash::{BuildHasher, Hash, RandomState};
+use std::mem::replace;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
@@ -20,6 +21,7 @@ const LARGE: usize = 2 << 20;
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(20);
 const WAIT_FOR_BODY: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
+const NO_ROOM: &str = "too many large requests are under way; try again";
 
 /// Intake has a room of its own, which nothing else can fill.
 pub static EVENTS: LazyLock<Room> = LazyLock::new(|| Room::new(16 << 20, 3));
@@ -46,10 +48,11 @@ impl Room {
 
     /// Each `sender` gets one turn at a time.
     pub async fn read(&'static self, sender: impl Hash, mut body: Body, limit: usize) -> Result<ReadBody> {
-        let reading = self.read_within(self.senders.hash_one(sender), &mut body, limit);
-        let read = timeout(WAIT_FOR_BODY, reading)
-            .await
-            .unwrap_or_else(|_| Err(Error::invalid("body", "did not arrive in time")));
+        let mut held_up = false;
+        let reading = self.read_within(self.senders.hash_one(sender), &mut body, limit, &mut held_up);
+        let read = timeout(WAIT_FOR_BODY, reading).await.unwrap_or_else(|_| {
+            Err(if held_up { Error::unavailable(NO_ROOM) } else { Error::invalid("body", "did not arrive in time") })
+        });
         if read.is_err() {
             // A client that is cut off while it is still sending sees a reset and not our answer.
             tokio::spawn(timeout(DISCARD_FOR, async move { while let Some(Ok(_)) = body.frame().await {} }));
@@ -57,7 +60,14 @@ impl Room {
         read
     }
 
-    async fn read_within(&'static self, sender: u64, body: &mut Body, limit: usize) -> Result<ReadBody> {
+    /// `held_up` is set while it waits for room, and stays so if that took long: being late is then not the sender's fault.
+    async fn read_within(
+        &'static self,
+        sender: u64,
+        body: &mut Body,
+        limit: usize,
+        held_up: &mut bool,
+    ) -> Result<ReadBody> {
         let declared = body.size_hint().lower().try_into().unwrap_or(usize::MAX);
         let (mut read, mut bytes) = (ReadBody { bytes: Bytes::new(), common: None, turn: None }, Vec::new());
         let check_size = |size| {
@@ -71,7 +81,9 @@ impl Room {
             let size = bytes.len() + data.len();
             check_size(size)?;
             if size > UNCOUNTED && read.turn.is_none() {
+                let (was_held_up, began) = (replace(held_up, true), Instant::now());
                 self.make_room(sender, &mut read, size, size.max(declared) > LARGE).await?;
+                *held_up = was_held_up || began.elapsed() > Duration::from_millis(100);
             }
             if data.len() == declared && bytes.is_empty() {
                 return Ok(ReadBody { bytes: data, ..read });
@@ -95,8 +107,6 @@ impl Room {
                 turn = self.turns.take(sender) => (read.turn, read.common) = (Some(turn), None),
             }
         };
-        timeout(WAIT_FOR_ROOM, waiting)
-            .await
-            .map_err(|_| Error::unavailable("too many large requests are under way; try again"))
+        timeout(WAIT_FOR_ROOM, waiting).await.map_err(|_| Error::unavailable(NO_ROOM))
     }
 }
