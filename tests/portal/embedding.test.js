@@ -25,7 +25,7 @@ async function frameIn(site) {
 test("a site that is allowed to can embed the portal, forms and all", async () => {
   const frame = await frameIn(host);
   await frame.getByRole("link", { name: "Add endpoint" }).click();
-  await frame.getByLabel("URL").fill(host.url);
+  await frame.getByLabel("URL", { exact: true }).fill(host.url);
   await frame.getByRole("button", { name: "Add endpoint" }).click();
   await frame.getByText("The endpoint is added").waitFor();
 });
