@@ -143,7 +143,7 @@ test("an older tab saves only what was changed in it", async () => {
   await first.page.goto(`${api.url}/portal/apps/${app.slug}/settings`);
   await app.patch("", { is_active: false });
   await first.fill({ Name: "Renamed" });
-  await first.press("Save");
+  await first.press("Save app");
   assertHas(await app.get(""), { name: "Renamed", is_active: false });
 });
 
@@ -171,6 +171,7 @@ test("a catalog's event is renamed, never copied or merged, and both can be dele
   await tab.press("Save event");
   await tab.shows("filters a.two on amount");
 
+  await tab.page.locator("summary").getByText("a.first").click();
   await tab.confirm("Delete");
   assert.deepEqual(column(await stored(), "name"), ["a.two"]);
   await app.patch("", { event_catalog_slug: null });

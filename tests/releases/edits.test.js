@@ -118,7 +118,8 @@ for (const [editorName, otherName] of [
     await app.via(new Api(other.url, key)).get("");
 
     // Last, the whole of it, which must also come through the finish.
-    await eventually(async () => (await hookhaul.query("SELECT FROM tallies")).length === 0);
+    const uncounted = "SELECT FROM outbox UNION ALL SELECT FROM tallies";
+    await eventually(async () => (await hookhaul.query(uncounted)).length === 0);
     const answers = await readEverything(roles.old.api);
     await assertSameAnswers(roles.new.api, answers);
     await stopCleanly(roles.old);

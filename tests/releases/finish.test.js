@@ -145,11 +145,13 @@ test("every statement fits the schema, before the finish and after it", async ()
   assert.ok(Number(before.match(/\d+/)) > 50, before);
   assert.equal(await formatOf(hookhaul), previous.format);
   await finish(hookhaul);
-  assert.equal(await migrate(hookhaul, "--check"), before);
+  const after = await migrate(hookhaul, "--check");
+  // Some are run only on a finished database.
+  assert.ok(Number(after.match(/\d+/)) > Number(before.match(/\d+/)), after);
 });
 
 for (const [damage, statement, named] of [
-  ["is gone", "ALTER TABLE attempts DROP response_body", /\.rs:\d+: .*response_body/],
+  ["is gone", "ALTER TABLE events DROP erased_at", /\.rs:\d+: .*erased_at/],
   [
     "has another type",
     "ALTER TABLE replays ALTER total_count TYPE numeric",
