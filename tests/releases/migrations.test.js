@@ -62,7 +62,11 @@ const fresh = await copyOf(empty);
 await migrate(fresh);
 
 test("an upgraded database ends with the schema of a new one, which starts finished", async () => {
-  assert.deepEqual(await stateOf(finished, "--schema-only"), await stateOf(fresh, "--schema-only"));
+  // The tables of format 1 stay until their rows have expired, when the scheduler does this.
+  const renewed = await copyOf(finished);
+  assert.deepEqual(await renewed.query("SELECT renew_rest()"), [{ renew_rest: true }]);
+  assert.equal((await renewed.query("TABLE events")).length, 1);
+  assert.deepEqual(await stateOf(renewed, "--schema-only"), await stateOf(fresh, "--schema-only"));
   assert.deepEqual(await Promise.all([migrated, finished, fresh].map(formatOf)), [
     previous.format,
     FORMAT,
