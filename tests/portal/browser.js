@@ -37,6 +37,11 @@ class Tab {
     });
   }
 
+  /** Another tab of the same browser, with the same cookies. */
+  async beside() {
+    return new Tab(await this.page.context().newPage());
+  }
+
   async signIn({ url, key }) {
     await this.page.goto(`${url}/portal`);
     await this.fill({ "API key": key });

@@ -112,7 +112,7 @@ test("the form holds every setting, and saving it again changes none", async () 
   });
   await tab.page.getByRole("checkbox", { name: "Deliver in order" }).check();
   await tab.press("Add endpoint");
-  await tab.shows(/filter_rules: .*\$over/);
+  await tab.shows(/Filter: .*\$over/);
   await tab.page.locator("[name=filter][aria-invalid]").clear();
   await tab.press("Add endpoint");
 

@@ -12,7 +12,8 @@ const siteOf = ({ port }) => `http://localhost:${port}`;
 const settings = { PORTAL_FRAME_ANCESTORS: siteOf(host), PUBLIC_URL: "https://portal.example.com" };
 const [{ api }, browser] = await Promise.all([startHookhaul(settings), startBrowser()]);
 const app = await api.createApp();
-const linkAt = async (base) => (await makeLink(api, app)).url.replace(settings.PUBLIC_URL, base);
+const linkAt = async (base, to = app) =>
+  (await makeLink(api, to)).url.replace(settings.PUBLIC_URL, base);
 
 async function frameIn(site) {
   const body = `<iframe width="1000" height="900" src="${await linkAt(api.url)}"></iframe>`;
@@ -28,6 +29,26 @@ test("a site that is allowed to can embed the portal, forms and all", async () =
   await frame.getByLabel("URL", { exact: true }).fill(host.url);
   await frame.getByRole("button", { name: "Add endpoint" }).click();
   await frame.getByText("The endpoint is added").waitFor();
+});
+
+test("two frames of one page each keep to their own link", async () => {
+  const apps = [app, await api.createApp()];
+  const links = await Promise.all(apps.map((one) => linkAt(api.url, one)));
+  const body = links.map((link) => `<iframe width="600" height="500" src="${link}"></iframe>`);
+  host.answer = { headers: { "content-type": "text/html" }, body: body.join("") };
+  const { page } = await openTab(browser);
+  await page.goto(siteOf(host));
+
+  for (const [place, { slug }] of apps.entries()) {
+    const frame = page.locator("iframe").nth(place).contentFrame();
+    await frame.getByRole("link", { name: "Hookhaul" }).click();
+    await frame.getByRole("link", { name: "Settings" }).click();
+    await frame.getByLabel("Email addresses").fill(`${slug}@example.com`);
+    await frame.getByRole("button", { name: "Save addresses" }).click();
+    await frame.getByText("Saved.").waitFor();
+  }
+  for (const one of apps)
+    assert.deepEqual((await one.get("")).failure_notification_emails, [`${one.slug}@example.com`]);
 });
 
 test("any other site cannot", async () => {

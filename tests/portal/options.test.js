@@ -65,10 +65,8 @@ test("a customer sets every option in the form", async (t) => {
     await tab.field("Order applies to").selectOption("key");
     await tab.press("Add endpoint");
     assert.match(await tab.problemOf("Client key"), /not the key/);
-    await tab.fill({ "Client key": client.key });
-    await tab.press("Add endpoint");
     assert.equal(await tab.problemOf("Waits between attempts"), "Number 2 must be from 1s to 7d.");
-    await tab.fill({ "Waits between attempts": "10s, 1h" });
+    await tab.fill({ "Client key": client.key, "Waits between attempts": "10s, 1h" });
     await tab.press("Add endpoint");
   });
 

@@ -43,7 +43,7 @@ export class Visitor {
 
   async isSignedIn() {
     const { status, headers } = await this.get("reference");
-    assert.ok(status === 200 || headers.get("location").endsWith("sign-in"));
+    assert.ok(status === 200 || /(sign-in|ended)(\?|$)/.test(headers.get("location")));
     return status === 200;
   }
 }

@@ -88,6 +88,9 @@ impl Request {
 }
 
 impl HeldRequest {
+    /// Nobody holds this one, so a change that is made under it passes all its checks and then rolls back.
+    pub const REHEARSAL: Self = Self { key: [0; 32], holder: 0 };
+
     /// A refusal is not kept, so that the request can be mended and sent again.
     pub async fn end(self, service: &Service, answer: Option<&impl Serialize>) -> Result<()> {
         let (key, database) = (&self.key[..], &service.database);

@@ -8,11 +8,19 @@ use sha2::{Digest, Sha256};
 
 use crate::routes::Routes;
 
-const FILES: [(&str, &str, &str); 3] = [
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 6] = [
     ("portal.css", "text/css; charset=utf-8", include_str!("assets/portal.css")),
-    ("portal.js", "text/javascript; charset=utf-8", include_str!("assets/portal.js")),
+    ("portal.js", SCRIPT, include_str!("assets/portal.js")),
+    ("dialogs.js", SCRIPT, include_str!("assets/dialogs.js")),
+    ("live.js", SCRIPT, include_str!("assets/live.js")),
+    ("times.js", SCRIPT, include_str!("assets/times.js")),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
+
+pub fn scripts() -> impl Iterator<Item = String> {
+    FILES.into_iter().filter(|(_, kind, _)| *kind == SCRIPT).map(|(name, ..)| address(name))
+}
 
 /// It changes with the files, so that a browser can keep them.
 pub fn address(name: &str) -> String {

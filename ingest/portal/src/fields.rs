@@ -4,31 +4,42 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
 
+use chrono::TimeDelta;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::input::{parse_json, required};
+use hookhaul_shared::input::{Moment, parse_json, required};
 
 /// A hidden field with a digest of each other field as the form was first drawn.
 pub const ORIGINAL: &str = "original";
 
 #[derive(Debug, Clone, Default)]
-pub struct Fields(Vec<(String, String)>);
+pub struct Fields {
+    values: Vec<(String, String)>,
+    /// Groups of fields that are known to be at fault. They read as blank and unchanged.
+    spared: Vec<String>,
+}
+
+/// `oauth2` for `oauth2.scope`, and `headers` for `headers[2]`.
+fn group_of(name: &str) -> &str {
+    name.split(['.', '[']).next().unwrap_or_default()
+}
 
 impl Fields {
     pub fn read(encoded: &[u8]) -> Self {
-        Self(form_urlencoded::parse(encoded).map(|(name, value)| (name.into(), value.trim().to_owned())).collect())
+        let values = form_urlencoded::parse(encoded).map(|(name, value)| (name.into(), value.trim().to_owned()));
+        Self { values: values.collect(), spared: Vec::new() }
     }
 
     pub fn add(&mut self, name: &str, value: impl Display) {
-        self.0.push((name.to_owned(), value.to_string()));
+        self.values.push((name.to_owned(), value.to_string()));
     }
 
     /// With this value in place of any that the field had.
     pub fn with(mut self, name: &str, value: Option<impl Display>) -> Self {
-        self.0.retain(|(known, _)| known != name);
+        self.values.retain(|(known, _)| known != name);
         value.into_iter().for_each(|value| self.add(name, value));
         self
     }
@@ -37,8 +48,22 @@ impl Fields {
         self.with(name, None::<&str>)
     }
 
+    /// Less what only tells of the last form.
+    pub fn lasting(self) -> Self {
+        self.without("done").without("notice").without("shown")
+    }
+
+    pub fn spare(&mut self, name: &str) {
+        self.values.retain(|(known, _)| group_of(known) != group_of(name));
+        self.spared.push(group_of(name).to_owned());
+    }
+
+    pub fn is_spared(&self, name: &str) -> bool {
+        self.spared.iter().any(|group| group == group_of(name))
+    }
+
     pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(known, _)| known == name).map(|(_, value)| value.as_str())
+        self.values.iter().filter(move |(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
     /// Two repeated fields side by side, less the rows left blank.
@@ -63,7 +88,15 @@ impl Fields {
     }
 
     pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        required(name, self.optional(name)?)
+        let stand_in = if name.ends_with("url") { "https://example.com/" } else { "example" };
+        required(name, if self.is_spared(name) { stand_in.parse().ok() } else { self.optional(name)? })
+    }
+
+    /// A period that is typed to end in some minute takes in all of that minute.
+    pub fn period_end(&self, name: &str) -> Result<Option<Moment>> {
+        let is_minute = self.text(name).len() == "2026-01-02T03:04".len();
+        let rest = TimeDelta::milliseconds(if is_minute { 59_999 } else { 0 });
+        Ok(self.optional(name)?.map(|Moment(end)| Moment(end + rest)))
     }
 
     pub fn number<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
@@ -78,16 +111,39 @@ impl Fields {
         if self.has(ORIGINAL) {
             return self.text(ORIGINAL).to_owned();
         }
-        let names: BTreeSet<&str> = self.0.iter().map(|(name, _)| &name[..]).collect();
+        let names: BTreeSet<&str> = self.values.iter().map(|(name, _)| &name[..]).collect();
         names.into_iter().filter_map(|name| self.digest(name)).fold("form".to_owned(), |all, one| all + " " + &one)
     }
 
     /// Whether any of these differs from what the form was drawn with. In a form that makes something, all do.
     pub fn changed(&self, names: &[&str]) -> bool {
+        !names.iter().any(|name| self.is_spared(name)) && (!self.has(ORIGINAL) || self.differ_from_drawn(self, names))
+    }
+
+    fn differ_from_drawn(&self, other: &Self, names: &[&str]) -> bool {
         let was = |name: &str| {
             self.text(ORIGINAL).split(' ').find(|one| one.split_once(':').is_some_and(|(of, _)| of == name))
         };
-        !self.has(ORIGINAL) || names.iter().any(|name| self.digest(name).as_deref() != was(name))
+        names.iter().any(|name| other.digest(name).as_deref() != was(name))
+    }
+
+    /// Refuses to overwrite what another has changed since the form was drawn. `now` is the form as it would be drawn
+    /// now. Each of `together` names fields that are saved as one, first by the name that their errors have.
+    pub fn check_no_conflict(&self, now: &Self, together: &[&[&str]]) -> Result<()> {
+        let names: BTreeSet<&str> = self.values.iter().chain(&now.values).map(|(name, _)| &name[..]).collect();
+        let alone: Vec<&str> = names.into_iter().filter(|name| !together.concat().contains(name)).collect();
+        let clashes = |names: &&[&str]| {
+            self.differ_from_drawn(now, names)
+                && self.changed(names)
+                && names.iter().any(|name| self.digest(name) != now.digest(name))
+        };
+        match alone.chunks(1).chain(together.iter().copied()).filter(|_| self.has(ORIGINAL)).find(clashes) {
+            Some([name, ..]) => {
+                let problem = "was changed elsewhere while this form was open; open the form again to see that change";
+                Err(Error::conflict(problem).of_field(name))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// None if it is blank. Browsers rewrite line breaks, and a form has a spare row.
@@ -99,7 +155,7 @@ impl Fields {
 
     /// Sets `value` if its field was changed.
     pub fn set<T>(&self, name: &str, value: &mut T, read: impl FnOnce(&Self, &str) -> Result<T>) -> Result<()> {
-        if self.changed(&[name]) {
+        if self.changed(&[name]) || !self.has(ORIGINAL) {
             *value = read(self, name)?;
         }
         Ok(())
@@ -111,7 +167,7 @@ impl Fields {
 
     /// As a query, less what is blank.
     pub fn query(&self) -> String {
-        let filled = self.0.iter().filter(|(_, value)| !value.is_empty());
+        let filled = self.values.iter().filter(|(_, value)| !value.is_empty());
         form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish()
     }
 }

@@ -7,33 +7,35 @@ mod admit;
 mod assets;
 mod catalog_parts;
 mod customer;
+mod entrance;
 mod fields;
 mod operator;
 mod routes;
+mod seat;
 mod session_cookie;
 mod shell;
 mod sign_in;
+mod submit;
 mod view;
 mod visit;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get};
+use http::HeaderValue;
 use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, Method};
 
 use self::routes::Routes;
 use self::view::layout::{self, Frame};
 use hookhaul_control::Service;
-use hookhaul_shared::error::{Code, Error};
+use hookhaul_shared::error::Error;
 
 pub fn router(service: Arc<Service>) -> Router {
     let signed_in = Routes::merge(customer::routes(), operator::routes())
-        .route("/sign-out", post(sign_in::sign_out))
         .route_layer(from_fn_with_state(service.clone(), admit::admit));
     let pages = Routes::merge(signed_in, sign_in::routes())
         .merge(assets::routes())
@@ -43,23 +45,20 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/", get(async || Redirect::to("portal/apps")))
         .route("/portal", get(async || Redirect::to("portal/apps")))
         .route("/portal/", get(async || Redirect::to("apps")))
+        .nest_service("/portal/s", any(seat::serve).with_state::<()>(pages.clone().with_state(service.clone())))
         .nest("/portal", pages)
         .with_state(service)
 }
 
 /// Turns an error into a page, and tells the browser how little a page may do.
-async fn finish(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    let (frame, method) = (Frame::new(service.clone(), request.uri()), request.method().clone());
+async fn finish(frame: Frame, request: Request, next: Next) -> Response {
     let mut response = next.run(request).await;
     if let Some(error) = response.extensions_mut().remove::<Error>() {
-        response = match error.code {
-            Code::Unauthorized if method == Method::GET => frame.redirect("sign-in"),
-            code => (code.status(), layout::error_page(&frame, &error)).into_response(),
-        };
+        response = (error.code.status(), layout::error_page(&frame, &error)).into_response();
         response.extensions_mut().insert(error);
     }
 
-    let ancestors = match &service.settings.portal_frame_ancestors[..] {
+    let ancestors = match &frame.service.settings.portal_frame_ancestors[..] {
         [] => "'none'".to_owned(),
         origins => origins.join(" "),
     };
@@ -68,7 +67,9 @@ async fn finish(State(service): State<Arc<Service>>, request: Request, next: Nex
          form-action 'self'; base-uri 'self'; frame-ancestors {ancestors}"
     );
     let headers = response.headers_mut();
-    headers.insert(CONTENT_SECURITY_POLICY, policy.try_into().expect("the settings allow only printable origins"));
+    headers
+        .entry(CONTENT_SECURITY_POLICY)
+        .or_insert(policy.try_into().expect("the settings allow only printable origins"));
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(REFERRER_POLICY, HeaderValue::from_static("same-origin"));
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));

@@ -1,14 +1,15 @@
 //! What a page needs of its visitor: the frame around it, forms that carry the session's token, and paging.
 
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use hookhaul_control::access::{Manage, Own, Read};
 use hookhaul_control::page::{Page, Paging};
-use hookhaul_shared::error::Result;
+use hookhaul_shared::error::{Error, Result};
 use maud::{Markup, html};
 
+use crate::view::layout::error_title;
 use crate::view::parts::{PAGE_SIZE, Tone, badge, notice};
-use crate::view::words::{self, Done, sentence};
-use crate::visit::{AppVisit, ONCE_FIELD, TOKEN_FIELD, Visit, form_token, random_name};
+use crate::view::words::{self, sentence};
+use crate::visit::{AppVisit, FROM_FIELD, ONCE_FIELD, TOKEN_FIELD, Visit, form_token, random_name};
 
 const APP_TABS: [(&str, &str); 8] = [
     ("", "Overview"),
@@ -30,6 +31,17 @@ impl Visit {
         self.page_under(html! {}, title, body)
     }
 
+    pub fn refusal_page(&self, error: &Error) -> Response {
+        let body = html! {
+            .card.empty {
+                h1 { (error_title(error)) }
+                p { (sentence(&error.to_string())) }
+                a.button href=(self.frame.parent().unwrap_or("apps")) { "Go back" }
+            }
+        };
+        (error.code.status(), self.page(error_title(error), body)).into_response()
+    }
+
     fn page_under(&self, heading: Markup, title: &str, body: Markup) -> Response {
         let frame = &self.frame;
         let section = |to, label| link(to, label, frame.is_within(to));
@@ -48,17 +60,19 @@ impl Visit {
                     }
                     .who {
                         @if !self.may::<Manage>() { (badge(Tone::Quiet, "Read only")) }
-                        (self.post("sign-out", html! { button.plain { "Sign out" } }))
+                        (self.post(&frame.at_top("sign-out"), html! {
+                            @if let Some(seat) = &frame.seat { input type="hidden" name="seat" value=(seat.name()); }
+                            button.plain { "Sign out" }
+                        }))
                     }
                 }
                 (heading)
             }
             main id="main" {
-                @if let Ok(Some(done)) = self.fields.optional::<Done>("done") {
-                    .notice.good role="status" { (done.words()) }
-                }
+                @if let Some((tone, words)) = &self.notice { .notice.(tone.class()) role="status" { (words) } }
                 (body)
             }
+            footer { "Times are in " span data-zone { "UTC" } "." }
         };
         frame.document(title, body)
     }
@@ -92,7 +106,8 @@ impl Visit {
     pub fn post(&self, action: &str, body: Markup) -> Markup {
         html! {
             form method="post" action=(action) {
-                input type="hidden" name=(TOKEN_FIELD) value=(form_token(&self.session));
+                input type="hidden" name=(TOKEN_FIELD) value=(form_token(&self.session.token));
+                input type="hidden" name=(FROM_FIELD) value=(self.frame.address());
                 input type="hidden" name=(ONCE_FIELD) value=(random_name());
                 (body)
             }
@@ -112,7 +127,7 @@ impl Visit {
         };
         html! {
             button type="button" popovertarget=(id) { (label) "…" }
-            .confirm popover id=(id) role="dialog" aria-label=(question) { (self.post(action, asking)) }
+            dialog.confirm popover id=(id) aria-label=(question) { (self.post(action, asking)) }
         }
     }
 
@@ -120,13 +135,14 @@ impl Visit {
         Ok(Paging { limit: Some(PAGE_SIZE), offset: None, cursor: self.fields.optional("cursor")? })
     }
 
+    /// A part of the page that the script keeps current for as long as it `is_moving`.
+    pub fn live(&self, id: &str, address: &str, is_moving: bool, body: Markup) -> Markup {
+        html! { .stack id=(id) data-live=[is_moving.then_some(address)] { (body) } }
+    }
+
     /// This page, with one part of its query changed.
     pub fn here_with(&self, name: &str, value: Option<impl std::fmt::Display>) -> String {
-        format!(
-            "{}?{}",
-            self.frame.path,
-            self.fields.clone().without("done").without("shown").with(name, value).query()
-        )
+        format!("{}?{}", self.frame.path, self.fields.clone().lasting().with(name, value).query())
     }
 
     pub fn pager<T>(&self, page: &Page<T>, noun: &str) -> Markup {

@@ -7,11 +7,11 @@ use std::time::Duration;
 use axum::extract::FromRequestParts;
 use axum::response::Response;
 use hookhaul_api::extract::Slug;
-use hookhaul_control::access::{Access, Need, OpenApp, Permit, View};
+use hookhaul_control::access::{Access, Caller, HeldRequest, Need, OpenApp, Permit, View};
 use hookhaul_control::apps;
 use hookhaul_control::requests::{Begun, Request};
 use hookhaul_control::sessions::Session;
-use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::error::{Code, Error, Result};
 use hookhaul_shared::model::App;
 use hookhaul_shared::sealing::random_bytes;
 use http::request::Parts;
@@ -21,11 +21,14 @@ use sha2::{Digest, Sha256};
 
 use crate::fields::Fields;
 use crate::view::layout::Frame;
+use crate::view::parts::Tone;
 use crate::view::words::Done;
 
 pub const TOKEN_FIELD: &str = "csrf";
 /// Drawn for each form, so that sending it twice can be told from filling it in twice.
 pub const ONCE_FIELD: &str = "once";
+/// The page that a form is on.
+pub const FROM_FIELD: &str = "from_page";
 const SHOWN_FOR: Duration = Duration::from_mins(5);
 
 pub fn random_name() -> String {
@@ -38,20 +41,41 @@ pub struct Visit {
     pub session: Arc<Session>,
     /// The form that was posted, or else the query.
     pub fields: Fields,
+    /// What the last form had to say.
+    pub notice: Option<(Tone, String)>,
+    /// As the session has them, unless this is a rehearsal.
+    caller: Caller,
 }
 
 /// Only a page made for this session can know it.
-pub fn form_token(session: &Session) -> String {
-    hex::encode(Sha256::new().chain_update("form:").chain_update(&session.token).finalize())
+pub fn form_token(session_token: &str) -> String {
+    hex::encode(Sha256::new().chain_update("form:").chain_update(session_token).finalize())
+}
+
+pub fn check_form_token(fields: &Fields, session_token: &str) -> Result<()> {
+    // Hashes are compared, so that the time it takes says nothing of the token.
+    if Sha256::digest(fields.text(TOKEN_FIELD)) != Sha256::digest(form_token(session_token)) {
+        return Err(Error::new(Code::Forbidden, "the form is out of date; go back, reload it and try again"));
+    }
+    Ok(())
 }
 
 impl Visit {
+    pub fn new(fields: Fields, frame: Frame, session: Session) -> Self {
+        Self { frame, caller: session.caller.clone(), session: Arc::new(session), fields, notice: None }
+    }
+
     pub fn may<N: Need>(&self) -> bool {
-        self.session.caller.may::<N>()
+        self.caller.may::<N>()
     }
 
     pub fn permit<N: Need>(&self) -> Result<Permit<N>> {
-        Permit::new(self.frame.service.clone(), self.session.caller.clone())
+        Permit::new(self.frame.service.clone(), self.caller.clone())
+    }
+
+    /// The same visit with other fields, whose changes are checked and never made.
+    pub fn rehearsing(&self, fields: Fields) -> Self {
+        Self { fields, caller: Caller { request: Some(HeldRequest::REHEARSAL), ..self.caller.clone() }, ..self.clone() }
     }
 
     /// Ends a change: the next page says what was done, and reloading it does nothing twice.
@@ -59,13 +83,33 @@ impl Visit {
         self.frame.redirect(&format!("{path}?done={done}"))
     }
 
+    /// The same, in words that depend on what happened.
+    pub async fn done_saying(&self, tone: Tone, words: String, address: &str) -> Result<Response> {
+        let (path, query) = address.split_once('?').unwrap_or((address, ""));
+        let query = Fields::read(query.as_bytes()).lasting().with("notice", Some(self.keep(&(tone, words), "").await?));
+        Ok(self.frame.redirect(&format!("{path}?{}", query.query())))
+    }
+
+    pub async fn with_notice(mut self) -> Result<Self> {
+        if self.fields.has("notice") {
+            self.notice = self.showing("", self.fields.text("notice")).answer(&self.frame.service).await?;
+        } else if let Ok(Some(done)) = self.fields.optional::<Done>("done") {
+            self.notice = Some((Tone::Good, done.words().to_owned()));
+        }
+        Ok(self)
+    }
+
     /// Ends a change that has a result to show, such as a new key. The address names the result, and does not hold it.
     pub async fn done_showing(&self, result: &impl Serialize, path: &str) -> Result<Response> {
+        Ok(self.frame.redirect(&format!("{path}?shown={}", self.keep(result, path).await?)))
+    }
+
+    async fn keep(&self, result: &impl Serialize, path: &str) -> Result<String> {
         let name = random_name();
         if let Begun::<()>::First(held) = self.showing(path, &name).begin(&self.frame.service).await? {
             held.end(&self.frame.service, Some(result)).await?;
         }
-        Ok(self.frame.redirect(&format!("{path}?shown={name}")))
+        Ok(name)
     }
 
     pub async fn shown<T: DeserializeOwned>(&self) -> Result<Option<T>> {
@@ -89,6 +133,7 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 }
 
 /// A visit to a page of one app.
+#[derive(Clone)]
 pub struct AppVisit {
     visit: Visit,
     pub open: OpenApp,
@@ -98,6 +143,12 @@ pub struct AppVisit {
 impl AppVisit {
     pub fn access<N: Need>(&self) -> Result<Access<N>> {
         self.open.access()
+    }
+
+    pub fn rehearsing(&self, fields: Fields) -> Self {
+        let mut rehearsal = Self { visit: self.visit.rehearsing(fields), ..self.clone() };
+        rehearsal.open.caller = rehearsal.visit.caller.clone();
+        rehearsal
     }
 
     /// The address of one of the app's pages; `rest` is empty or starts with a slash.

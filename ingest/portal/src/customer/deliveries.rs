@@ -4,15 +4,15 @@ use axum::response::Response;
 use axum::routing::get;
 use maud::{Markup, html};
 
+use super::filters::{FilteredList, read_filter};
 use super::status::{Urls, answer, delivery_state, endpoint_link, endpoint_options};
 use crate::routes::Routes;
 use crate::view::form::Form;
-use crate::view::parts::{badge, empty, heading, table, time};
+use crate::view::parts::{badge, empty, table, time};
 use crate::visit::AppVisit;
 use hookhaul_control::deliveries::{self, Delivery};
 use hookhaul_control::endpoints;
 use hookhaul_shared::error::Result;
-use hookhaul_shared::input::parse_query;
 
 const STATUSES: [(&str, &str); 7] = [
     ("", "Any"),
@@ -29,42 +29,30 @@ pub fn routes() -> Routes {
 }
 
 async fn list(visit: AppVisit) -> Result<Response> {
-    let query = visit.fields.query();
-    let found = async { deliveries::list(&visit.open, &parse_query(&query)?, &visit.paging()?).await };
+    let found = async { deliveries::list(&visit.open, &read_filter(&visit.fields)?, &visit.paging()?).await };
     let (form, page) = Form::with_result(&visit.fields, found.await);
     let urls = endpoints::urls(&visit.open).await?;
-    let body = html! {
-        (heading("Deliveries", "One for each event and endpoint, newest first.", html! {}))
-        form.filters action=(visit.frame.path) {
+    let list = FilteredList {
+        title: "Deliveries",
+        about: "One for each event and endpoint, newest first.",
+        form: &form,
+        controls: html! {
             (form.choice("status", "Status", "", STATUSES))
             (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&urls)))
-            (form.text("event_name", "Event", ""))
-            (form.time("since", "From (UTC)", ""))
-            (form.time("until", "To (UTC)", ""))
-            button { "Filter" }
-        }
-        (form.rest())
-        @match page {
-            Some(page) if page.total > 0 => {
-                (delivery_table(&visit, Some(&urls), &page.data))
-                (visit.pager(&page, "delivery"))
-            },
-            Some(_) if query.is_empty() => (empty("No deliveries yet", html! {
+            (form.text_like("event_name", "Event", "", "invoice.*"))
+        },
+        found: page.filter(|page| page.total > 0).map(|page| {
+            html! { (delivery_table(&visit, Some(&urls), &page.data)) (visit.pager(&page, "delivery")) }
+        }),
+        none_yet: empty(
+            "No deliveries yet",
+            html! {
                 p { "A delivery is made when an event matches one of your endpoints." }
                 a.button href=(visit.to("/endpoints")) { "Go to the endpoints" }
-            })),
-            Some(_) => (no_match(&visit)),
-            None => {},
-        }
+            },
+        ),
     };
-    Ok(form.answer(visit.page("Deliveries", body)))
-}
-
-pub fn no_match(visit: &AppVisit) -> Markup {
-    empty(
-        "Nothing matches",
-        html! { p { "Try a longer period, or fewer filters." } a.button href=(visit.frame.path) { "Clear the filters" } },
-    )
+    Ok(list.page(&visit))
 }
 
 /// With a column for the endpoint if there are `urls`.
@@ -82,7 +70,7 @@ pub fn delivery_table(visit: &AppVisit, urls: Option<&Urls>, deliveries: &[Deliv
         ];
         cells.into_iter().flatten().collect()
     });
-    let mut columns = vec!["Status", "Event", "~Endpoint", "~Last answer", "~Attempts", "Time (UTC)"];
+    let mut columns = vec!["Status", "Event", "~Endpoint", "~Last answer", "~Attempts", "~Time"];
     columns.retain(|column| urls.is_some() || *column != "~Endpoint");
     table(&columns, rows)
 }

@@ -57,10 +57,10 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
     let timeline = html! {
         ol.timeline {
             @if let Some(at) = delivery.next_retry_at.filter(|_| delivery.hold_reason.is_none()) {
-                li.quiet { strong { "Next attempt " (from_now(at)) } p.hint { (time(at)) " UTC" } }
+                li.quiet { strong { "Next attempt " (from_now(at)) } p.hint { (time(at)) } }
             }
             @for (age, attempt) in attempts.iter().rev().enumerate() { (attempt_item(attempt, age == 0)) }
-            li.quiet { strong { "Event accepted" } p.hint { (time(delivery.timestamp)) " UTC" } }
+            li.quiet { strong { "Event accepted" } p.hint { (time(delivery.timestamp)) } }
         }
     };
     let body = html! {
@@ -83,7 +83,7 @@ fn attempt_item(attempt: &Attempt, is_latest: bool) -> Markup {
     html! {
         li.(tone.class()) {
             strong { (answer(attempt.http_status_code, attempt.error.as_deref())) }
-            p.hint { "Attempt " (attempt.attempt_number) " · " (time(attempt.timestamp)) " UTC · " (milliseconds(attempt.response_time_ms.into()))
+            p.hint { "Attempt " (attempt.attempt_number) " · " (time(attempt.timestamp)) " · " (milliseconds(attempt.response_time_ms.into()))
                 @if attempt.trigger == Some(AttemptTrigger::Manual) { " · Asked for by hand" }
             }
             @if let Some(url) = &attempt.url { p.hint { "To " span.url { (url) } } }

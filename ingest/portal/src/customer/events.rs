@@ -7,7 +7,7 @@ use hookhaul_shared::model::{DeliveryId, EventId};
 use maud::{Markup, html};
 use serde_json::value::RawValue;
 
-use super::deliveries::no_match;
+use super::filters::{FilteredList, read_filter};
 use super::status::{delivery_state, endpoint_link, explained, skipped};
 use crate::fields::Fields;
 use crate::routes::Routes;
@@ -18,27 +18,45 @@ use crate::view::words::{Done, for_input};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
 use hookhaul_control::access::Administer;
-use hookhaul_control::endpoints;
 use hookhaul_control::events::{self, Event, EventDetails};
-use hookhaul_shared::error::Result;
-use hookhaul_shared::input::parse_query;
+use hookhaul_control::{deliveries, endpoints};
+use hookhaul_shared::error::{Code, Error, Result};
+
+const SEARCH: &str = "payload_contains";
 
 pub fn routes() -> Routes {
     Routes::new().route("/events", get(list)).route("/events/{id}", get(show)).route("/events/{id}/erase", post(erase))
 }
 
+/// The page of what the text is the id of, if it is one.
+async fn named_by(visit: &AppVisit, text: &str) -> Result<Option<String>> {
+    let found = match (text.parse::<EventId>(), text.parse::<DeliveryId>()) {
+        (Ok(id), _) => events::get(&visit.open, id).await.map(|_| format!("/events/{id}")),
+        (_, Ok(id)) => deliveries::get(&visit.open, id).await.map(|_| format!("/deliveries/{id}")),
+        _ => return Ok(None),
+    };
+    let problem = "nothing here has that id; it may be another app's, or older than history is kept";
+    let explain = |error: Error| if error.code == Code::NotFound { Error::invalid(SEARCH, problem) } else { error };
+    found.map(|page| Some(visit.to(page))).map_err(explain)
+}
+
 async fn list(visit: AppVisit) -> Result<Response> {
-    let mut fields = visit.fields.clone();
-    let search = fields.text("payload_contains");
-    if let Ok(id) = search.parse::<EventId>() {
-        return Ok(visit.frame.redirect(&visit.to(format!("/events/{id}"))));
-    } else if let Ok(id) = search.parse::<DeliveryId>() {
-        return Ok(visit.frame.redirect(&visit.to(format!("/deliveries/{id}"))));
-    } else if !search.is_empty() && !fields.has("since") {
-        fields = fields.with("since", Some(for_input(Utc::now() - TimeDelta::days(1))));
+    let search = visit.fields.text(SEARCH);
+    let named = named_by(&visit, search).await;
+    if let Ok(Some(page)) = &named {
+        return Ok(visit.frame.redirect(page));
     }
-    let query = fields.query();
-    let found = async { events::list(&visit.open, &parse_query(&query)?, &visit.paging()?).await };
+    let (mut fields, mut searched) = (visit.fields.clone(), "");
+    if search.ends_with(".*") && !fields.has("event_name") {
+        fields = fields.without(SEARCH).with("event_name", Some(search));
+    } else if !search.is_empty() && !fields.has("since") && named.is_ok() {
+        fields = fields.with("since", Some(for_input(Utc::now() - TimeDelta::days(1))));
+        searched = "In the last 24 hours. Change “From” to look further back.";
+    }
+    let found = async {
+        named?;
+        events::list(&visit.open, &read_filter(&fields)?, &visit.paging()?).await
+    };
     let (form, page) = Form::with_result(&fields, found.await);
     let row = |event: &Event| {
         vec![
@@ -48,33 +66,26 @@ async fn list(visit: AppVisit) -> Result<Response> {
             time(event.timestamp),
         ]
     };
-    let body = html! {
-        (heading("Events", "Everything that happened, whether or not an endpoint wanted it.", html! {}))
-        form.filters action=(visit.frame.path) {
-            (form.text_like("payload_contains", "Search", "", "An id, or text in the payload"))
-            (form.text("event_name", "Event", ""))
+    let list = FilteredList {
+        title: "Events",
+        about: "Everything that happened, whether or not an endpoint wanted it.",
+        form: &form,
+        controls: html! {
+            (form.text_like(SEARCH, "Search", searched, "An id, or text in the payload"))
+            (form.text_like("event_name", "Event", "", "invoice.*"))
             (form.text("tag", "Tag", ""))
             (form.text("idempotency_key", "Idempotency key", ""))
-            (form.time("since", "From (UTC)", ""))
-            (form.time("until", "To (UTC)", ""))
-            button { "Filter" }
-        }
-        (form.rest())
-        @match page {
-            Some(page) if page.total > 0 => {
-                (table(&["Event", "~Id", "Deliveries", "Time (UTC)"], page.data.iter().map(row)))
-                (visit.pager(&page, "event"))
-            },
-            Some(_) if query.is_empty() => (empty("No events yet", html! {
-                p { "Each event appears here as it happens, with its payload and what became of it." }
-                @if visit.may::<Administer>() { p { "Publish the first with " code { "POST /webhooks/apps/" (visit.open.slug) "/trigger" } "." } }
-                a.button href=(visit.to("/catalog")) { "See which events there are" }
-            })),
-            Some(_) => (no_match(&visit)),
-            None => {},
-        }
+        },
+        found: page.filter(|page| page.total > 0).map(|page| {
+            html! { (table(&["Event", "~Id", "~Deliveries", "Time"], page.data.iter().map(row))) (visit.pager(&page, "event")) }
+        }),
+        none_yet: empty("No events yet", html! {
+            p { "Each event appears here as it happens, with its payload and what became of it." }
+            @if visit.may::<Administer>() { p { "Publish the first with " code { "POST /webhooks/apps/" (visit.open.slug) "/trigger" } "." } }
+            a.button href=(visit.to("/catalog")) { "See which events there are" }
+        }),
     };
-    Ok(form.answer(visit.page("Events", body)))
+    Ok(list.page(&visit))
 }
 
 async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
@@ -105,14 +116,14 @@ async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
     let code = |text: &String| html! { code { (text) } };
     let tag = |tag| html! { a href=(visit.to(format!("/events?{}", Fields::default().with("tag", Some(tag)).query()))) { (code(tag)) } " " };
     let optional = [
-        event.deliver_at.map(|at| ("Scheduled for", html! { (time(at)) " UTC" })),
+        event.deliver_at.map(|at| ("Scheduled for", time(at))),
         event.idempotency_key.as_ref().map(|key| ("Idempotency key", code(key))),
         event.ordering_key.as_ref().map(|key| ("Ordering key", code(key))),
         (!event.channels.is_empty())
             .then(|| ("Channels", html! { @for channel in &event.channels { (code(channel)) " " } })),
         (!event.tags.is_empty()).then(|| ("Tags", html! { @for one in &event.tags { (tag(one)) } })),
     ];
-    let details = [("Id", html! { code { (id) } }), ("Accepted", html! { (time(event.timestamp)) " UTC" })];
+    let details = [("Id", html! { code { (id) } }), ("Accepted", time(event.timestamp))];
     let body = html! {
         (heading(&event.event_name, "An event, and what became of it at each endpoint.", erase))
         .halves {

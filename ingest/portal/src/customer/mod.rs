@@ -8,6 +8,7 @@ mod endpoint_details;
 mod endpoint_form;
 mod endpoints;
 mod events;
+mod filters;
 mod overview;
 mod replays;
 mod settings;

@@ -50,10 +50,10 @@ pub fn routes() -> Routes {
 
 async fn show(visit: AppVisit) -> Result<Response> {
     let period = PERIODS.iter().find(|period| period.name == visit.fields.text("period")).unwrap_or(&LAST_DAY);
-    let (interval, step_name) = match period.step {
-        Span::Minute => (Interval::Minute, "%R"),
-        Span::Hour => (Interval::Hour, "%a %R"),
-        Span::Day => (Interval::Day, "%b %-d"),
+    let interval = match period.step {
+        Span::Minute => Interval::Minute,
+        Span::Hour => Interval::Hour,
+        Span::Day => Interval::Day,
     };
     let (filter, urls) = (period.filter(), endpoints::urls(&visit.open).await?);
     let analytics = analytics::analytics(&visit.open, &filter).await?;
@@ -67,7 +67,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
         }
     };
     let body = html! {
-        (heading("Overview", "Times are in UTC.", periods))
+        (heading("Overview", if period.step == Span::Day { "Each day starts at midnight UTC." } else { "" }, periods))
         @if let [worst, others @ ..] = &health::failing_in(&visit.open).await?[..] {
             (notice(Tone::Warning, html! {
                 p {
@@ -87,7 +87,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
         }
         @if analytics.totals.total_events > 0 {
             (figures(&analytics.totals))
-            (charts(&points, step_name))
+            (charts(&points, period.step))
             (rankings(&visit, &urls, &analytics, &filter))
         }
     };
@@ -126,9 +126,8 @@ fn figures(totals: &Totals) -> Markup {
     }
 }
 
-fn charts(points: &[Point], step_name: &str) -> Markup {
-    let steps: &[String] =
-        &points.iter().map(|point| point.timestamp.format(step_name).to_string()).collect::<Vec<_>>();
+fn charts(points: &[Point], span: Span) -> Markup {
+    let steps = &points.iter().map(|point| point.timestamp).collect::<Vec<_>>();
     let series = |name, tone, value: fn(&Totals) -> Option<f64>| Series {
         name,
         tone,
@@ -145,10 +144,10 @@ fn charts(points: &[Point], step_name: &str) -> Markup {
         series("95th percentile", Tone::Quiet, |totals| totals.p95_response_time_ms),
     ];
     html! {
-        (Chart { title: "Deliveries", steps, series: volume, words: |count| number(count as i64) }.stacked_bars())
+        (Chart { title: "Deliveries", steps, span, series: volume, words: |count| number(count as i64) }.stacked_bars())
         .halves {
-            (Chart { title: "Success rate", steps, series: success, words: percent }.lines())
-            (Chart { title: "Response time", steps, series: times, words: milliseconds }.lines())
+            (Chart { title: "Success rate", steps, span, series: success, words: percent }.lines_up_to(100.0))
+            (Chart { title: "Response time", steps, span, series: times, words: milliseconds }.lines())
         }
     }
 }

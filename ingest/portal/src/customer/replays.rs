@@ -35,9 +35,8 @@ async fn list(visit: AppVisit) -> Result<Response> {
         @if page.total == 0 {
             (empty("No replays yet", html! { p { "After an outage or a bug on your side, start one to get those events again." } }))
         } @else {
-            div id="replays" data-live=[is_moving.then(|| visit.here_with("done", None::<&str>))] {
-                (table(&["Status", "Progress", "~Pace", "~Started (UTC)", "Action"], page.data.iter().map(|task| row(&visit, task))))
-            }
+            (visit.live("replays", &visit.here_with("done", None::<&str>), is_moving,
+                table(&["Status", "Progress", "~Pace", "~Started", "Action"], page.data.iter().map(|task| row(&visit, task)))))
             (visit.pager(&page, "replay"))
         }
     };

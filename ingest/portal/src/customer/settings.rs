@@ -4,10 +4,11 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use maud::{Markup, html};
 
-use super::endpoint_form::{naming, pairs, schedule, signature};
+use super::endpoint_form::{TOGETHER, naming, pairs, schedule, signature};
 use crate::catalog_parts::catalog_choice;
 use crate::fields::Fields;
 use crate::routes::Routes;
+use crate::submit::submit;
 use crate::view::form::Form;
 use crate::view::parts::{card, code, heading};
 use crate::view::words::Done;
@@ -41,7 +42,6 @@ impl Forms {
     fn of(visit: &AppVisit) -> Self {
         let app = &visit.app;
         let values = Fields::default()
-            .with(EMAILS, Some(app.spec.failure_notification_emails.join("\n")))
             .with("name", Some(&app.spec.name))
             .with("description", app.spec.description.as_ref())
             .with("event_catalog_slug", app.catalog_slug.as_ref())
@@ -51,7 +51,8 @@ impl Forms {
         let values = pairs::fill(values, "metadata", &app.spec.metadata);
         let values = schedule::fill(values, &app.spec.endpoint_defaults.spec().policy);
         let values = signature::fill(values, app.custom_signature.as_ref());
-        Self { emails: Form::of(values.clone()), app: Form::of(values), link: None }
+        let emails = Fields::default().with(EMAILS, Some(app.spec.failure_notification_emails.join("\n")));
+        Self { emails: Form::of(emails), app: Form::of(values), link: None }
     }
 }
 
@@ -63,6 +64,10 @@ async fn save_emails(visit: AppVisit) -> Result<Response> {
     visit.access::<Manage>()?;
     if !visit.fields.changed(&[EMAILS]) {
         return Ok(visit.done(Done::Saved, &visit.to("/settings")));
+    }
+    let forms = Forms::of(&visit);
+    if let Err(conflict) = visit.fields.check_no_conflict(&forms.emails.values, &[]) {
+        return page(&visit, Forms { emails: Form::refused(&visit.fields, conflict), ..forms }).await;
     }
     let typed = visit.fields.text(EMAILS).split(|next: char| next.is_whitespace() || ",;".contains(next));
     let emails: Vec<String> = typed.filter(|email| !email.is_empty()).map(str::to_owned).collect();
@@ -77,7 +82,16 @@ async fn save_emails(visit: AppVisit) -> Result<Response> {
 }
 
 async fn save(visit: AppVisit) -> Result<Response> {
+    visit.access::<Administer>()?;
+    match submit(&visit, update).await {
+        Ok(()) => Ok(visit.done(Done::Saved, &visit.to("/settings"))),
+        Err(form) => page(&visit, Forms { app: *form, ..Forms::of(&visit) }).await,
+    }
+}
+
+async fn update(visit: AppVisit) -> Result<()> {
     let (app, fields) = (visit.access()?, &visit.fields);
+    fields.check_no_conflict(&Forms::of(&visit).app.values, TOGETHER)?;
     let saved = apps::update(&app, |app| {
         fields.set("name", &mut app.spec.name, Fields::required)?;
         fields.set("description", &mut app.spec.description, Fields::optional)?;
@@ -96,10 +110,7 @@ async fn save(visit: AppVisit) -> Result<Response> {
         let field = error.field.as_ref().map(|field| field.trim_start_matches("endpoint_defaults.").to_owned());
         Error { field, ..error }
     };
-    match saved.await.map_err(as_in_form) {
-        Ok(_) => Ok(visit.done(Done::Saved, &visit.to("/settings"))),
-        Err(error) => page(&visit, Forms { app: Form::refused(fields, error), ..Forms::of(&visit) }).await,
-    }
+    saved.await.map(drop).map_err(as_in_form)
 }
 
 fn apply_defaults(fields: &Fields, app: &mut AppConfig) -> Result<()> {
@@ -176,7 +187,7 @@ fn links(visit: &AppVisit, made: Option<String>) -> Markup {
         @if let Some(link) = made {
             div role="status" {
                 (code(&link))
-                p.hint { "It is shown only on this page, for five minutes. To try it, use a private window: following it here would replace your sign-in." }
+                p.hint { "It is shown only on this page, for five minutes." }
             }
         }
         .actions {

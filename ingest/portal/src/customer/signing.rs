@@ -83,8 +83,8 @@ pub fn rotation_button(visit: &AppVisit, action: &str, what: &str) -> Markup {
 /// What is yet to come of the last rotation.
 pub fn schedule(what: &str, schedule: Schedule) -> Markup {
     html! {
-        @if let Some(at) = schedule.takes_over_at { p role="note" { "The new " (what) " starts signing at " (time(at)) " UTC." } }
-        @if let Some(at) = schedule.overlap_ends_at { p role="note" { "The old " (what) " is valid until " (time(at)) " UTC." } }
+        @if let Some(at) = schedule.takes_over_at { p role="note" { "The new " (what) " starts signing at " (time(at)) "." } }
+        @if let Some(at) = schedule.overlap_ends_at { p role="note" { "The old " (what) " is valid until " (time(at)) "." } }
     }
 }
 

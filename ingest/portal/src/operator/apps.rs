@@ -6,6 +6,7 @@ use maud::{Markup, html};
 
 use crate::catalog_parts::catalog_choice;
 use crate::routes::Routes;
+use crate::submit::submit;
 use crate::view::form::Form;
 use crate::view::parts::{PAGE_SIZE, Tone, badge, card, empty, from_now, heading, table};
 use crate::view::words::{Done, number};
@@ -44,7 +45,7 @@ async fn list(visit: Visit) -> Result<Response> {
         @if apps.is_empty() {
             (empty("No app matches", html! { a.button href="apps" { "Show them all" } }))
         } @else {
-            (table(&["App", "~Slug", "Health", "Endpoints"], apps.iter().map(app_row)))
+            (table(&["App", "~Slug", "Health", "~Endpoints"], apps.iter().map(app_row)))
         }
         .pager {
             @if offset > 0 { a.button href=(visit.here_with("offset", Some((offset - PAGE_SIZE).max(0)))) { "Previous" } }
@@ -90,17 +91,18 @@ async fn blank(visit: Visit) -> Result<Response> {
 }
 
 async fn create(visit: Visit) -> Result<Response> {
-    let (permit, fields) = (visit.permit()?, &visit.fields);
-    let created = async {
+    visit.permit::<Own>()?;
+    let created = submit(&visit, |visit| async move {
+        let (permit, fields) = (visit.permit()?, &visit.fields);
         apps::create(&permit, fields.optional("app_slug")?, |app| {
             (app.spec.name, app.catalog_slug) = (fields.required("name")?, fields.optional("event_catalog_slug")?);
             Ok(())
         })
         .await
-    };
+    });
     match created.await {
         Ok(app) => Ok(visit.done(Done::Created, &format!("apps/{}", app.slug))),
-        Err(error) => form_page(&visit, Form::refused(fields, error)).await,
+        Err(form) => form_page(&visit, *form).await,
     }
 }
 

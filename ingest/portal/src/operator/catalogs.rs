@@ -7,6 +7,7 @@ use maud::html;
 use crate::catalog_parts::event_types;
 use crate::fields::Fields;
 use crate::routes::Routes;
+use crate::submit::submit;
 use crate::view::form::Form;
 use crate::view::json::indented;
 use crate::view::parts::{Tone, card, empty, heading, notice, table};
@@ -33,15 +34,16 @@ async fn list(visit: Visit) -> Result<Response> {
 }
 
 async fn create(visit: Visit) -> Result<Response> {
-    let (permit, fields) = (visit.permit()?, &visit.fields);
-    let created = async {
+    visit.permit::<Own>()?;
+    let created = submit(&visit, |visit| async move {
+        let (permit, fields) = (visit.permit()?, &visit.fields);
         let (name, slug, description) =
             (fields.required("name")?, fields.required("slug")?, fields.optional("description")?);
         catalogs::create(&permit, Named { slug, name }, description, Vec::new()).await
-    };
+    });
     match created.await {
         Ok(catalog) => Ok(visit.done(Done::Created, &format!("catalogs/{}", catalog.slug))),
-        Err(error) => list_page(&visit, Form::refused(fields, error)).await,
+        Err(form) => list_page(&visit, *form).await,
     }
 }
 
@@ -65,7 +67,7 @@ async fn list_page(visit: &Visit, form: Form) -> Result<Response> {
                 @if page.total == 0 {
                     (empty("No catalogs yet", html! { p { "They are optional. With one, customers pick their events from a list, with examples." } }))
                 } @else {
-                    (table(&["Catalog", "Slug", "Events"], page.data.iter().map(row)))
+                    (table(&["Catalog", "Slug", "~Events"], page.data.iter().map(row)))
                     (visit.pager(&page, "catalog"))
                 }
             }
@@ -110,7 +112,7 @@ async fn show(visit: Visit, Slug(slug): Slug) -> Result<Response> {
     };
     let body = html! {
         (heading(&catalog.name, catalog.description.as_deref().unwrap_or_default(), add))
-        @for warning in &warnings { (notice(Tone::Warning, html! { (sentence(&warning.replace('`', ""))) })) }
+        @for warning in &warnings { (notice(Tone::Warning, html! { (sentence(warning)) })) }
         @if !users.is_empty() {
             p.muted {
                 "Used by "
@@ -128,21 +130,31 @@ async fn show(visit: Visit, Slug(slug): Slug) -> Result<Response> {
 async fn edit_event(visit: Visit, Slug(slug): Slug) -> Result<Response> {
     visit.permit::<Own>()?;
     let catalog = catalogs::get(&visit.permit()?, &slug).await?;
-    let values = catalog.events.iter().find(|event| event.name == visit.fields.text("name")).map(|event| {
-        Fields::default()
-            .with("editing", Some(&event.name))
-            .with("name", Some(&event.name))
-            .with("description", Some(&event.description))
-            .with("group", event.group.as_ref())
-            .with("example_payload", event.example_payload.as_ref().map(|json| indented(json.get())))
-            .with("schema", event.schema.as_ref().map(|json| indented(json.get())))
-    });
+    let values = catalog.events.iter().find(|event| event.name == visit.fields.text("name")).map(filled_in);
     Ok(event_page(&visit, &slug, &Form::of(values.unwrap_or_default())))
 }
 
+fn filled_in(event: &EventDefinition) -> Fields {
+    Fields::default()
+        .with("editing", Some(&event.name))
+        .with("name", Some(&event.name))
+        .with("description", Some(&event.description))
+        .with("group", event.group.as_ref())
+        .with("example_payload", event.example_payload.as_ref().map(|json| indented(json.get())))
+        .with("schema", event.schema.as_ref().map(|json| indented(json.get())))
+}
+
 async fn save_event(visit: Visit, Slug(slug): Slug) -> Result<Response> {
+    visit.permit::<Own>()?;
+    Ok(match submit(&visit, |visit| put_event(visit, &slug)).await {
+        Ok(()) => visit.done(Done::Saved, &format!("catalogs/{slug}")),
+        Err(form) => event_page(&visit, &slug, &form),
+    })
+}
+
+async fn put_event(visit: Visit, slug: &str) -> Result<()> {
     let (permit, fields) = (visit.permit()?, &visit.fields);
-    let saved = catalogs::update(&permit, &slug, |catalog| {
+    let saved = catalogs::update(&permit, slug, |catalog| {
         let name: String = fields.required("name")?;
         if name != fields.text("editing") && catalog.event("name", &name).is_ok() {
             return Err(Error::conflict("another event of this catalog has that name").of_field("name"));
@@ -152,20 +164,18 @@ async fn save_event(visit: Visit, Slug(slug): Slug) -> Result<Response> {
             catalog.events.push(EventDefinition { name: name.clone(), ..EventDefinition::default() });
         }
         let event = catalog.event("name", editing)?;
+        if fields.has("editing") {
+            fields.check_no_conflict(&filled_in(event), &[])?;
+        }
         event.name.clone_from(&name);
         fields.set("description", &mut event.description, |fields, name| Ok(fields.text(name).to_owned()))?;
         fields.set("group", &mut event.group, Fields::optional)?;
         fields.set("schema", &mut event.schema, Fields::json)?;
         fields.set("example_payload", &mut event.example_payload, Fields::json)
     });
-    Ok(match saved.await {
-        Ok(_) => visit.done(Done::Saved, &format!("catalogs/{slug}")),
-        Err(mut error) => {
-            // The form holds one event, and its fields are named without that event's place.
-            error.field = error.field.map(|field| field.rsplit("].").next().unwrap_or_default().to_owned());
-            event_page(&visit, &slug, &Form::refused(fields, error))
-        }
-    })
+    // The form holds one event, and its fields are named without that event's place.
+    let as_in_form = |field: String| field.rsplit("].").next().unwrap_or_default().to_owned();
+    saved.await.map(drop).map_err(|error| Error { field: error.field.map(as_in_form), ..error })
 }
 
 async fn delete_event(visit: Visit, Slug(slug): Slug) -> Result<Response> {

@@ -1,5 +1,6 @@
 //! Charts as SVG. Across, everything is a percentage, so they fit any width and their text keeps its size.
 
+use hookhaul_shared::model::{Span, Time};
 use maud::{Markup, html};
 
 use super::parts::Tone;
@@ -16,8 +17,9 @@ pub struct Series {
 
 pub struct Chart<'a> {
     pub title: &'a str,
-    /// What each step is called.
-    pub steps: &'a [String],
+    /// When each step starts.
+    pub steps: &'a [Time],
+    pub span: Span,
     pub series: Vec<Series>,
     pub words: fn(f64) -> String,
 }
@@ -40,7 +42,10 @@ impl Chart<'_> {
     }
 
     pub fn lines(&self) -> Markup {
-        let top = round_top(self.series.iter().flat_map(Series::points).map(|(_, value)| value));
+        self.lines_up_to(round_top(self.series.iter().flat_map(Series::points).map(|(_, value)| value)))
+    }
+
+    pub fn lines_up_to(&self, top: f64) -> Markup {
         let middle = |step: usize| self.across(step as f64 + 0.5);
         let lines = html! {
             @for series in &self.series {
@@ -63,6 +68,12 @@ impl Chart<'_> {
 
     fn figure(&self, top: f64, marks: Markup) -> Markup {
         let last = self.steps.len().saturating_sub(1);
+        // A day's figures are those of a day in UTC, so the script leaves its name alone.
+        let (style, format) = match self.span {
+            Span::Minute => (Some("minute"), "%R"),
+            Span::Hour => (Some("hour"), "%a %R"),
+            Span::Day => (None, "%b %-d"),
+        };
         html! {
             section.card.chart {
                 .heading {
@@ -78,12 +89,14 @@ impl Chart<'_> {
                     }
                     (marks)
                     @for (step, x, anchor) in [(0, "0", "start"), (last / 2, "50%", "middle"), (last, "100%", "end")] {
-                        @if let Some(name) = self.steps.get(step) { text x=(x) y="180" text-anchor=(anchor) { (name) } }
+                        @if let Some(at) = self.steps.get(step) {
+                            text x=(x) y="180" text-anchor=(anchor) datetime=(at.to_rfc3339()) data-as=[style] { (at.format(format)) }
+                        }
                     }
-                    @for (step, name) in self.steps.iter().enumerate() {
+                    @for (step, at) in self.steps.iter().enumerate() {
                         rect.step x=(self.across(step as f64)) width=(self.across(1.0)) y=(TOP) height=(BOTTOM - TOP) {
-                            title {
-                                (name)
+                            title datetime=(at.to_rfc3339()) data-as=[style] {
+                                (at.format(format))
                                 @for series in &self.series {
                                     @if let Some(value) = series.values[step] { "\n" (series.name) ": " ((self.words)(value)) }
                                 }

@@ -1,13 +1,18 @@
 //! What stands around every page.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::extract::FromRequestParts;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::Uri;
+use http::request::Parts;
 use maud::{DOCTYPE, Markup, html};
 
 use super::words::sentence;
 use crate::assets;
+use crate::fields::Fields;
+use crate::seat::Seat;
 use hookhaul_control::Service;
 use hookhaul_shared::error::{Code, Error};
 
@@ -18,12 +23,52 @@ pub struct Frame {
     /// From the portal's root.
     pub path: String,
     query: Option<String>,
+    /// With one, the root lies under the portal's top.
+    pub seat: Option<Seat>,
+}
+
+impl FromRequestParts<Arc<Service>> for Frame {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Infallible> {
+        Ok(Self { seat: parts.extensions.get().cloned(), ..Self::new(service.clone(), &parts.uri) })
+    }
+}
+
+/// An address that a visitor gave, if it is one of the portal's own and so safe to go to.
+pub fn own_page(address: &str) -> Option<&str> {
+    let path = address.split('?').next()?;
+    let is_name =
+        |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
+    (path.split('/').all(is_name) && address.bytes().all(|byte| byte.is_ascii_graphic())).then_some(address)
 }
 
 impl Frame {
     pub fn new(service: Arc<Service>, uri: &Uri) -> Self {
         let path = uri.path().strip_prefix('/').unwrap_or_default().to_owned();
-        Self { service, path, query: uri.query().map(str::to_owned) }
+        Self { service, path, query: uri.query().map(str::to_owned), seat: None }
+    }
+
+    pub fn fields(&self) -> Fields {
+        Fields::read(self.query.as_deref().unwrap_or_default().as_bytes())
+    }
+
+    /// With its query.
+    pub fn address(&self) -> String {
+        self.query.as_ref().map_or_else(|| self.path.clone(), |query| format!("{}?{query}", self.path))
+    }
+
+    pub fn parent(&self) -> Option<&str> {
+        self.path.rsplit_once('/').map(|(parent, _)| parent)
+    }
+
+    pub fn app_slug(&self) -> Option<&str> {
+        self.path.strip_prefix("apps/")?.split('/').next()
+    }
+
+    /// The address of something that belongs to no seat.
+    pub fn at_top(&self, address: &str) -> String {
+        format!("{}{address}", if self.seat.is_some() { "../../" } else { "" })
     }
 
     fn root(&self) -> String {
@@ -36,7 +81,7 @@ impl Frame {
 
     /// A place in this page. A bare `#name` would lead to the root.
     pub fn anchor(&self, name: &str) -> String {
-        format!("./{}{}#{name}", self.path, self.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default())
+        format!("./{}#{name}", self.address())
     }
 
     pub fn is_within(&self, section: &str) -> bool {
@@ -52,9 +97,9 @@ impl Frame {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     base href=(self.root());
                     title { (title) " · " (self.service.settings.portal_name) }
-                    link rel="icon" href=(assets::address("icon.svg"));
-                    link rel="stylesheet" href=(assets::address("portal.css"));
-                    script type="module" src=(assets::address("portal.js")) {}
+                    link rel="icon" href=(self.at_top(&assets::address("icon.svg")));
+                    link rel="stylesheet" href=(self.at_top(&assets::address("portal.css")));
+                    @for script in assets::scripts() { script type="module" src=(self.at_top(&script)) {} }
                 }
                 body { (body) }
             }
@@ -64,7 +109,7 @@ impl Frame {
 
     pub fn brand(&self) -> Markup {
         html! {
-            a.brand href="apps" { img src=(assets::address("icon.svg")) alt="" width="24" height="24"; (self.service.settings.portal_name) }
+            a.brand href="apps" { img src=(self.at_top(&assets::address("icon.svg"))) alt="" width="24" height="24"; (self.service.settings.portal_name) }
         }
     }
 }
@@ -74,12 +119,16 @@ pub fn lone_page(frame: &Frame, title: &str, body: Markup) -> Response {
     frame.document(title, html! { main.lone { (frame.brand()) .card { h1 { (title) } (body) } } })
 }
 
-pub fn error_page(frame: &Frame, error: &Error) -> Response {
-    let title = match error.code {
+pub fn error_title(error: &Error) -> &'static str {
+    match error.code {
         Code::NotFound => "Not found",
         Code::Unauthorized | Code::Forbidden => "Not allowed",
         Code::Unavailable | Code::Internal => "Something went wrong",
         _ => "That could not be done",
-    };
-    lone_page(frame, title, html! { p { (sentence(&error.to_string())) } a.button href="apps" { "Back to the start" } })
+    }
+}
+
+pub fn error_page(frame: &Frame, error: &Error) -> Response {
+    let body = html! { p { (sentence(&error.to_string())) } a.button href="apps" { "Back to the start" } };
+    lone_page(frame, error_title(error), body)
 }

@@ -2,12 +2,13 @@
 
 use hookhaul_shared::model::Time;
 use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
 
 use super::words;
 
 pub const PAGE_SIZE: i64 = 50;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Tone {
     Good,
     Warning,
@@ -49,14 +50,15 @@ pub fn empty(title: &str, next_step: Markup) -> Markup {
     html! { .card.empty { h2 { (title) } (next_step) } }
 }
 
-/// A column whose title starts with `~` is left out on a narrow screen.
+/// On a narrow screen, a column whose title starts with `~` goes under the others, with its title.
 pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Vec<Markup>>) -> Markup {
-    let class = |column: &str| column.starts_with('~').then_some("wide");
     html! {
         .table { table {
-            thead { tr { @for column in columns { th scope="col" class=[class(column)] { (column.trim_start_matches('~')) } } } }
+            thead { tr { @for column in columns { th scope="col" { (column.trim_start_matches('~')) } } } }
             tbody {
-                @for row in rows { tr { @for (column, cell) in columns.iter().zip(row) { td class=[class(column)] { (cell) } } } }
+                @for row in rows {
+                    tr { @for (column, cell) in columns.iter().zip(row) { td data-title=[column.strip_prefix('~')] { (cell) } } }
+                }
             }
         } }
     }
@@ -66,8 +68,9 @@ pub fn facts(facts: impl IntoIterator<Item = (&'static str, Markup)>) -> Markup 
     html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
 }
 
+/// The script puts it in the viewer's zone.
 pub fn time(time: Time) -> Markup {
-    html! { time datetime=(time.to_rfc3339()) title=(words::from_now(time)) { (time.format("%b %-d, %T")) } }
+    html! { time datetime=(time.to_rfc3339()) data-as="full" title=(time.format("%F %T UTC")) { (time.format("%b %-d, %T UTC")) } }
 }
 
 pub fn from_now(time: Time) -> Markup {

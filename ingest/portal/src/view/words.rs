@@ -37,7 +37,7 @@ impl Done {
             Self::Enabled => "The endpoint is enabled, and what was waiting is on its way.",
             Self::Recovering => "The endpoint is active, and what it failed to get is on its way.",
             Self::Dismissed => "Dismissed. A replay can still send those events.",
-            Self::Rotated => "Rotated. Give the new one to your receivers.",
+            Self::Rotated => "Rotated. Give the new one to your receivers before the old one ends.",
             Self::Retried => "The delivery is being sent again.",
             Self::Replaying => "The replay has started.",
             Self::Cancelled => "The replay is cancelled. What it had already queued is still sent.",
@@ -47,7 +47,24 @@ impl Done {
     }
 }
 
+/// Operations speak of fields as the API names them.
+const AS_FORMS_SAY: [(&str, &str); 10] = [
+    ("filter_rules: ", "filter: "),
+    ("event_name: ", "event: "),
+    ("client_cert_pem", "“Client certificate”"),
+    ("client_key_pem", "“Client key”"),
+    ("ca_pem", "“Trusted authority”"),
+    ("give client_id and client_secret", "give “Client id” and “Client secret”"),
+    ("set by oauth2", "set by OAuth2"),
+    ("set by custom_signature.headers", "set by the custom signature"),
+    (", or be null for the installation's", ", or be empty"),
+    (", because HOOKHAUL_REQUIRE_HTTPS is on", ""),
+];
+
 pub fn sentence(words: &str) -> String {
+    let words = AS_FORMS_SAY.iter().fold(words.to_owned(), |words, (api, form)| words.replace(api, form));
+    let mut quotes = ['“', '”'].into_iter().cycle();
+    let words: String = words.chars().filter_map(|next| if next == '`' { quotes.next() } else { Some(next) }).collect();
     let mut characters = words.trim_end_matches('.').chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect()
 }

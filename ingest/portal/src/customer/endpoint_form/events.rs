@@ -7,6 +7,8 @@ use maud::{Markup, html};
 use crate::fields::{Fields, optional_json};
 use crate::view::form::Form;
 
+pub const FIELDS: &[&str] = &["subscriptions", "event", "pattern", "filter"];
+
 pub fn fill(mut values: Fields, endpoint: &EndpointConfig, known: &[EventDefinition]) -> Fields {
     let mut rows: Vec<&Subscription> = endpoint.subscriptions.iter().collect();
     for name in std::iter::once("*").chain(known.iter().map(|event| &event.name[..])) {
@@ -24,7 +26,7 @@ pub fn fill(mut values: Fields, endpoint: &EndpointConfig, known: &[EventDefinit
 }
 
 pub fn apply(fields: &Fields, endpoint: &mut EndpointConfig) -> Result<()> {
-    if fields.changed(&["event", "pattern", "filter"]) {
+    if fields.changed(FIELDS) {
         endpoint.subscriptions = subscriptions(fields)?;
     }
     Ok(())

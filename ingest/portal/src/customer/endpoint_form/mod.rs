@@ -18,14 +18,24 @@ use maud::html;
 use super::endpoint::address;
 use crate::fields::Fields;
 use crate::routes::Routes;
+use crate::submit::submit;
 use crate::view::form::Form;
-use crate::view::parts::{card, heading};
+use crate::view::parts::{Tone, card, heading};
 use crate::view::words::Done;
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
 use hookhaul_control::access::Manage;
 use hookhaul_control::{catalogs, endpoints};
-use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::error::Result;
+
+/// Fields that are saved as one.
+pub const TOGETHER: &[&[&str]] = &[
+    events::FIELDS,
+    &["headers", "header_name", "header_value"],
+    &["metadata", "metadata_name", "metadata_value"],
+    &["custom_signature.headers", "signature_name", "signature_value"],
+    &["rate_limit_config.max_requests", "rate_limit_config.duration_ms"],
+];
 
 pub fn routes() -> Routes {
     Routes::new().route("/endpoints/new", get(blank).post(create)).route("/endpoints/{id}/edit", get(edit).post(update))
@@ -39,9 +49,13 @@ async fn blank(visit: AppVisit) -> Result<Response> {
 }
 
 async fn create(visit: AppVisit) -> Result<Response> {
-    match endpoints::create(&visit.access()?, |endpoint, defaults| apply(&visit.fields, endpoint, defaults)).await {
-        Ok(endpoint) => Ok(visit.done(Done::EndpointAdded, &address(&visit, endpoint.id, ""))),
-        Err(error) => refused(&visit, None, error).await,
+    visit.access::<Manage>()?;
+    let created = submit(&visit, |visit| async move {
+        endpoints::create(&visit.access()?, |endpoint, defaults| apply(&visit.fields, endpoint, defaults)).await
+    });
+    match created.await {
+        Ok(endpoint) => saved(&visit, Done::EndpointAdded, endpoint.id).await,
+        Err(form) => Ok(page(&visit, None, &catalogs::offered_to(&visit.open).await?, &form)),
     }
 }
 
@@ -52,16 +66,29 @@ async fn edit(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
 }
 
 async fn update(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
-    let app = visit.access()?;
-    endpoints::get(&app, id).await?;
-    match endpoints::update(&app, id, |endpoint, defaults| apply(&visit.fields, endpoint, defaults)).await {
-        Ok(_) => Ok(visit.done(Done::Saved, &address(&visit, id, ""))),
-        Err(error) => refused(&visit, Some(id), error).await,
+    endpoints::get(&*visit.access::<Manage>()?, id).await?;
+    let known = &catalogs::offered_to(&visit.open).await?;
+    let updated = submit(&visit, |visit| async move {
+        endpoints::update(&visit.access()?, id, |endpoint, defaults| {
+            visit.fields.check_no_conflict(&filled_in(endpoint, known), TOGETHER)?;
+            apply(&visit.fields, endpoint, defaults)
+        })
+        .await
+    });
+    match updated.await {
+        Ok(_) => saved(&visit, Done::Saved, id).await,
+        Err(form) => Ok(page(&visit, Some(id), known, &form)),
     }
 }
 
-async fn refused(visit: &AppVisit, id: Option<EndpointId>, error: Error) -> Result<Response> {
-    Ok(page(visit, id, &catalogs::offered_to(&visit.open).await?, &Form::refused(&visit.fields, error)))
+async fn saved(visit: &AppVisit, done: Done, id: EndpointId) -> Result<Response> {
+    let (page, url) = (address(visit, id, ""), visit.fields.text("url").parse::<url::Url>());
+    if url.is_ok_and(|url| url.scheme().starts_with("http") && (!url.username().is_empty() || url.password().is_some()))
+    {
+        let moved = "The login in the URL is now its Authorization header, in place of any that it had.";
+        return visit.done_saying(Tone::Warning, format!("{} {moved}", done.words()), &page).await;
+    }
+    Ok(visit.done(done, &page))
 }
 
 fn filled_in(endpoint: &EndpointConfig, known: &[EventDefinition]) -> Fields {
@@ -95,6 +122,7 @@ fn page(visit: &AppVisit, id: Option<EndpointId>, known: &[EventDefinition], for
     };
     let fields = html! {
         @if id.is_some() { (form.original()) }
+        (form.summary())
         (card("Destination", html! {
             (form.text_like("url", "URL", "Events are posted here.", "https://example.com/webhooks"))
             (form.text("description", "Description", "Optional, and only for you."))

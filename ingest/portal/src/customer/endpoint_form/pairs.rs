@@ -22,7 +22,7 @@ pub fn fill(mut values: Fields, row: &str, map: &BTreeMap<String, String>) -> Fi
 /// Sets `map` if its rows were changed. An error names `field`.
 pub fn set(fields: &Fields, row: &str, field: &str, map: &mut BTreeMap<String, String>) -> Result<()> {
     let [names, texts] = columns(row);
-    if fields.changed(&[&names, &texts]) {
+    if fields.changed(&[field, &names, &texts]) {
         map.clear();
         for (name, text) in fields.rows(&names, &texts) {
             if map.insert(name.to_owned(), text.to_owned()).is_some() {
