@@ -7,11 +7,10 @@
 //! ```
 //!
 //! Each module imports only those before it in this order: `metrics`, `sinks`, `sending`, `target`, `slots`,
-//! `leases`, `claiming`, `health`, `recorder`, `attempt`, `lanes`, `probe`, `inbox`.
+//! `leases`, `claiming`, `recorder`, `attempt`, `lanes`, `probe`, `inbox`.
 
 mod attempt;
 mod claiming;
-mod health;
 mod inbox;
 mod lanes;
 mod leases;

@@ -6,11 +6,10 @@ use futures_util::try_join;
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::store::transitions::{self, Next, Settlement};
-use hookhaul_shared::store::{self, column, partitions};
+use hookhaul_shared::store::{self, column, health, partitions};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::health;
 use crate::leases::HeldLease;
 use crate::metrics::METRICS;
 use crate::slots::Slot;

@@ -2,8 +2,10 @@
 -- partitioned, and anything is packed, only by the finish.
 
 -- step: columns of events
--- A payload that starts with zstd's magic number, which no text does, is packed.
-ALTER TABLE events ADD unpacked_bytes integer, ADD deliver_at timestamptz, ADD channels text[], ADD tags text[], ADD ordering_key text;
+-- A payload that starts with zstd's magic number is packed.
+ALTER TABLE events ADD unpacked_bytes integer, ADD deliver_at timestamptz, ADD channels text[], ADD tags text[], ADD ordering_key text,
+    -- Null for JSON.
+    ADD content_type text, ADD traceparent text;
 
 -- step: columns of finished deliveries
 -- A first attempt that succeeded is kept here, and not in `attempts`.

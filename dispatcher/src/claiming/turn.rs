@@ -86,7 +86,7 @@ impl Turn {
 
 /// Hands each turn its part of a claim, and moves its cursor.
 pub fn distribute(leases: &Leases, claim: Claim, turns: &mut [&mut Turn], start_by: impl Fn(&Turn) -> Instant) {
-    let Claim { mut claimed, mut payloads, stale, too_big, counted_at, mut unrecorded } = claim;
+    let Claim { mut claimed, mut contents, stale, too_big, counted_at, mut unrecorded } = claim;
     let mut turns: HashMap<EndpointId, &mut Turn> = turns.iter_mut().map(|turn| (turn.endpoint, &mut **turn)).collect();
     let mut webhooks = HashMap::new();
     let now = Instant::now();
@@ -95,12 +95,12 @@ pub fn distribute(leases: &Leases, claim: Claim, turns: &mut [&mut Turn], start_
         let Some(turn) = turns.get_mut(&delivery.endpoint_id) else { continue };
         let event = delivery.id.event();
         let webhook = webhooks.entry(event).or_insert_with(|| {
-            let stored = payloads.remove(&event).ok_or_else(Ending::event_erased)?;
-            let payload = unpack_payload(stored.into(), event).map_err(|error| {
+            let mut content = contents.remove(&event).unwrap_or_default();
+            let payload = unpack_payload(content.payload.take().ok_or_else(Ending::event_erased)?, event).map_err(|error| {
                 tracing::error!(%error, "cannot send an event");
                 Ending::payload_damaged()
             })?;
-            Ok(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload)))
+            Ok(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload).of(content)))
         });
         let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint_id, due_at }, now);
         turn.due_from = Some(due_at);

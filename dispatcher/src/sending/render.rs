@@ -1,18 +1,14 @@
 //! The first stage: what is sent. All that shapes the body belongs here, since later stages sign it.
 
-use std::sync::LazyLock;
-
 use hookhaul_shared::model::BodyFormat;
 use http::HeaderValue;
 
 use super::webhook::{Body, Webhook};
 use crate::sinks::{Headers, Name};
 
-pub(super) static USER_AGENT: LazyLock<HeaderValue> =
-    LazyLock::new(|| format!("Hookhaul/{}", hookhaul_shared::VERSION).try_into().expect("a version is plain text"));
-
 pub struct Render {
     format: BodyFormat,
+    user_agent: HeaderValue,
 }
 
 /// A message on its way through the stages. Its body is final.
@@ -22,14 +18,15 @@ pub struct Draft<'a> {
 }
 
 impl Render {
-    pub fn new(format: BodyFormat) -> Self {
-        Self { format }
+    pub fn new(format: BodyFormat, user_agent: HeaderValue) -> Self {
+        Self { format, user_agent }
     }
 
     pub fn draft<'a>(&self, webhook: &'a Webhook) -> Draft<'a> {
         let mut headers = Headers::new();
-        headers.set(Name::ours("Content-Type"), HeaderValue::from_static("application/json"));
-        headers.set(Name::ours("User-Agent"), USER_AGENT.clone());
+        let own_type = webhook.content_type.as_deref().and_then(|own| own.try_into().ok());
+        headers.set(Name::ours("Content-Type"), own_type.unwrap_or(HeaderValue::from_static("application/json")));
+        headers.set(Name::ours("User-Agent"), self.user_agent.clone());
         Draft { headers, body: webhook.body(self.format) }
     }
 }

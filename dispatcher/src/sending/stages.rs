@@ -55,7 +55,7 @@ impl Stages {
         Ok(Self {
             url: recipient.url.to_owned(),
             endpoint: recipient.endpoint,
-            render: Render::new(recipient.body_format),
+            render: Render::new(recipient.body_format, settings.user_agent.clone()),
             authenticate: Authenticate::new(recipient.headers, grant)?,
             sign: of_app.for_endpoint(recipient.own_secrets, recipient.custom_signature)?,
             destination: Destination::Http(http::Destination::new(recipient.url, options, settings)?),

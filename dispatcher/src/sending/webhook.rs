@@ -5,11 +5,15 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use chrono::SecondsFormat;
 use hookhaul_shared::model::{BodyFormat, DeliveryId, Time};
+use hookhaul_shared::store::transitions::Content;
 use sha2::{Digest, Sha256};
 
 pub struct Webhook {
     pub(super) id: String,
     pub(super) name: String,
+    /// Set if the payload is not JSON.
+    pub(super) content_type: Option<String>,
+    pub traceparent: Option<String>,
     envelope: Body,
     raw: Body,
 }
@@ -32,13 +36,17 @@ impl Webhook {
         let head = format!(r#"{{"type":{},"timestamp":"{timestamp}","data":"#, serde_json::Value::from(name));
         let envelope = Bytes::from([head.as_bytes(), payload, b"}"].concat());
         let raw = envelope.slice(head.len()..envelope.len() - 1);
-        Self { id, name: name.to_owned(), envelope: Body::new(envelope), raw: Body::new(raw) }
+        Self { id, name: name.to_owned(), content_type: None, traceparent: None, envelope: Body::new(envelope), raw: Body::new(raw) }
+    }
+
+    pub fn of(self, Content { content_type, traceparent, .. }: Content) -> Self {
+        Self { content_type, traceparent, ..self }
     }
 
     pub(super) fn body(&self, format: BodyFormat) -> &Body {
         match format {
-            BodyFormat::Envelope => &self.envelope,
-            BodyFormat::Raw => &self.raw,
+            BodyFormat::Envelope if self.content_type.is_none() => &self.envelope,
+            _ => &self.raw,
         }
     }
 }

@@ -2,14 +2,13 @@
 
 use hookhaul_intake::broadcasts::AUDIENCE;
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::input::{check_event_name, check_payload};
+use hookhaul_shared::input::check_event_name;
 use hookhaul_shared::model::{BUILT_IN_APP, BroadcastId, EventOptions, ReplayStatus, Time};
 use hookhaul_shared::store::audit::Entry;
 use hookhaul_shared::store::{Json, Statement, format};
 use hookhaul_shared::{row, sql};
 use serde::Serialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::access::{Broadcast, Permit};
@@ -41,19 +40,20 @@ const SHOWN: &str = "
 pub async fn create(
     permit: &Permit<Broadcast>,
     name: &str,
-    payload: &RawValue,
+    payload: &[u8],
     options: &EventOptions,
 ) -> Result<BroadcastTask> {
     const INSERT: Statement<BroadcastTask> = sql!(BroadcastTask => "
         INSERT INTO broadcasts (id, event_name, payload, options, total_count) SELECT $1, $3, $4, $5, (SELECT count(*)", AUDIENCE, ")
         WHERE (SELECT count(*) FROM broadcasts WHERE completed_at IS NULL) < $6 RETURNING", SHOWN);
     check_event_name("event_name", name)?;
-    check_payload(payload, permit.service.settings.max_payload_bytes)?;
-    options.check()?;
-    if options.deliver_at.is_some() && !format::is_finished(&permit.service.database).await? {
-        return Err(Error::needs_finish("deliver_at"));
+    options.check(payload, permit.service.settings.max_payload_bytes)?;
+    if let Some(option) = options.first_new_option()
+        && !format::is_finished(&permit.service.database).await?
+    {
+        return Err(Error::needs_finish(option));
     }
-    let (id, payload, change) = (BroadcastId::mint(), payload.get().as_bytes(), change(permit).await?);
+    let (id, change) = (BroadcastId::mint(), change(permit).await?);
     let task =
         change.query_opt(INSERT, &[&id, &BUILT_IN_APP, &name, &payload, &Json(options), &MOST_UNFINISHED]).await?;
     let task =

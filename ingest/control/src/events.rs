@@ -6,7 +6,6 @@ use hookhaul_shared::store::audit::Entry;
 use hookhaul_shared::store::{Statement, format, transitions};
 use hookhaul_shared::{concatcp, keywords, row, sql};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use std::time::Duration;
 use tokio::time::timeout;
 use utoipa::{IntoParams, ToSchema};
@@ -15,7 +14,7 @@ use crate::access::{Access, Administer, OpenApp, Permit, Read};
 use crate::change::change;
 use crate::deliveries::{self, Delivery};
 use crate::page::{Page, Paging, listing};
-use crate::payloads;
+use crate::payloads::{self, Content};
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{Moment, period};
 
@@ -51,9 +50,8 @@ pub struct Event {
 pub struct EventDetails {
     #[serde(flatten)]
     pub event: Event,
-    /// Null once it is erased.
-    #[schema(value_type = Value)]
-    pub payload: Option<Box<RawValue>>,
+    #[serde(flatten)]
+    pub content: Content,
     pub deliveries: Vec<Delivery>,
     /// The endpoints that the app had then and that got no delivery.
     pub skipped: Vec<Skipped>,
@@ -180,7 +178,7 @@ pub async fn get(app: &OpenApp, id: EventId) -> Result<EventDetails> {
         app.database.query_opt(sql!(Stored => EVENTS, " WHERE app_id = $1 AND id = $2"), &[&app.id, &id]).await?;
     Ok(EventDetails {
         event: stored.ok_or_else(not_found)?.shown(),
-        payload: payloads::read(app, id).await?,
+        content: payloads::read(app, id).await?,
         deliveries: deliveries::between(app, id.deliveries()).await?,
         skipped: app.database.query(SKIPPED, &[&app.id, &id, &id.time()]).await?,
     })

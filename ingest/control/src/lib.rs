@@ -29,4 +29,5 @@ pub mod sessions;
 pub mod timeseries;
 mod withdrawal;
 
+pub use payloads::Content;
 pub use service::Service;

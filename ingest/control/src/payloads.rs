@@ -7,7 +7,9 @@ use hookhaul_shared::store::packing::unpack_payload;
 use hookhaul_shared::store::{Statement, StoreError};
 use hookhaul_shared::{row, sql};
 use memchr::memmem;
+use serde::Serialize;
 use serde_json::value::RawValue;
+use utoipa::ToSchema;
 
 use crate::access::OpenApp;
 
@@ -21,13 +23,39 @@ row! {
     }
 }
 
-/// None once the event is erased.
-pub async fn read(app: &OpenApp, id: EventId) -> Result<Option<Box<RawValue>>> {
-    let read = sql!(Stored => "SELECT id, payload FROM events WHERE app_id = $1 AND id = $2 AND payload IS NOT NULL");
-    let stored = app.database.query_opt(read, &[&app.id, &id]).await?;
-    let Some(stored) = stored else { return Ok(None) };
+/// An event's payload, or else its body. All are null once it is erased.
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct Content {
+    #[schema(value_type = Value)]
+    pub payload: Option<Box<RawValue>>,
+    /// In place of `payload`. What is not UTF-8 in it is shown as U+FFFD.
+    pub body: Option<String>,
+    pub content_type: Option<String>,
+}
+
+impl Content {
+    pub fn is_erased(&self) -> bool {
+        self.payload.is_none() && self.body.is_none()
+    }
+}
+
+pub async fn read(app: &OpenApp, id: EventId) -> Result<Content> {
+    row! {
+        struct Typed {
+            content_type: Option<String>,
+            payload: Vec<u8>,
+        }
+    }
+    let read = sql!(Typed => "SELECT content_type, payload FROM events WHERE app_id = $1 AND id = $2 AND payload IS NOT NULL");
+    let Some(Typed { content_type, payload }) = app.database.query_opt(read, &[&app.id, &id]).await? else {
+        return Ok(Content::default());
+    };
+    let bytes = unpack_payload(payload, id)?;
+    if content_type.is_some() {
+        return Ok(Content { payload: None, body: Some(String::from_utf8_lossy(&bytes).into_owned()), content_type });
+    }
     let not_json = |error| StoreError::Unreadable(format!("the payload of {id} is damaged: {error}"));
-    Ok(serde_json::from_slice(&unpack_payload(stored.payload, id)?).map(Some).map_err(not_json)?)
+    Ok(Content { payload: Some(serde_json::from_slice(&bytes).map_err(not_json)?), ..Content::default() })
 }
 
 /// The events between two ids whose payloads hold the text, newest first, until there are `enough`.

@@ -6,7 +6,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use hookhaul_shared::error::Result;
-use hookhaul_shared::input::parse_json;
 use hookhaul_shared::model::{AppId, BUILT_IN_APP, BroadcastId, EventOptions};
 use hookhaul_shared::store::{Json, NoColumns, Statement};
 use hookhaul_shared::{row, sql};
@@ -87,7 +86,7 @@ async fn advance(intake: &Intake) -> Result<bool> {
 
 async fn offer(intake: &Intake, broadcast: &Broadcast, payload: &Bytes, app: Recipient) -> Result<()> {
     let (name, key, options) = (broadcast.event_name.clone(), broadcast.id.to_string(), broadcast.options.0.clone());
-    let offer = Offer::new(&intake.settings, name, payload, parse_json("payload", payload)?, Some(key), options)?;
+    let offer = Offer::of_bytes(&intake.settings, name, payload.clone(), Some(key), options)?;
     intake
         .accept(Address { slug: &app.slug, only_app: Some(app.id), source: Source::Internal }, &[offer])
         .await

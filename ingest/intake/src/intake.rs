@@ -52,10 +52,10 @@ impl Intake {
     /// Anything else is decided again on what the database says now.
     pub async fn accept(&self, to: Address<'_>, offers: &[Offer]) -> Result<Vec<Receipt>> {
         let slug = slug_in_path(to.slug, "app")?;
-        if let Some(offer) = offers.iter().find(|offer| offer.options.deliver_at.is_some())
+        if let Some((offer, option)) = offers.iter().find_map(|offer| Some((offer, offer.options.first_new_option()?)))
             && !format::is_finished(&self.database).await?
         {
-            return Err(offer.blame(Error::needs_finish("deliver_at")));
+            return Err(offer.blame(Error::needs_finish(option)));
         }
         let mut committed = Err(Setback::Stale);
         if let Some(routing) = self.routings.cached(slug) {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::input::{check_event_name, check_idempotency_key, check_payload};
+use hookhaul_shared::input::{check_event_name, check_idempotency_key};
 use hookhaul_shared::model::{DeliveryId, EndpointNumber, EventId, EventOptions};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::transitions::{Dedupe, NewEvent};
@@ -35,11 +35,20 @@ impl Offer {
         idempotency_key: Option<String>,
         options: EventOptions,
     ) -> Result<Self> {
+        Self::of_bytes(settings, name, body.slice_ref(payload.get().as_bytes()), idempotency_key, options)
+    }
+
+    /// `payload` is known to be JSON, unless the options give it a content type.
+    pub fn of_bytes(
+        settings: &Settings,
+        name: String,
+        payload: Bytes,
+        idempotency_key: Option<String>,
+        options: EventOptions,
+    ) -> Result<Self> {
         check_event_name("event_name", &name)?;
-        check_payload(payload, settings.max_payload_bytes)?;
+        options.check(&payload, settings.max_payload_bytes)?;
         check_idempotency_key(idempotency_key.as_deref())?;
-        options.check()?;
-        let payload = body.slice_ref(payload.get().as_bytes());
         let mut offer =
             Self { id: EventId::mint(), name, payload, idempotency_key, options, dedupe: None, position: None };
         offer.dedupe = offer.idempotency_key.clone().map(|key| Dedupe { key, fingerprint: fingerprint([&offer]) });
@@ -78,7 +87,7 @@ fn fingerprint<'a>(offers: impl IntoIterator<Item = &'a Offer>) -> [u8; 32] {
     for (position, offer) in offers.into_iter().enumerate() {
         let between: &[u8] = if position == 0 { b"" } else { b"\0" };
         [between, offer.name.as_bytes(), b"\0", &offer.payload].iter().for_each(|part| digest.update(part));
-        if offer.options != EventOptions::default() {
+        if offer.options != (EventOptions { traceparent: offer.options.traceparent.clone(), ..Default::default() }) {
             digest.update(serde_json::to_vec(&offer.options).unwrap_or_default());
         }
     }

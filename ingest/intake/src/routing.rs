@@ -66,7 +66,8 @@ impl Routing {
         slices.proceed_with(self.endpoints.len())?;
         self.catalog.iter().try_for_each(|catalog| catalog.validate(offer, slices))?;
         let (mut routed, mut filtered, mut missed) = (Vec::new(), Vec::new(), Vec::new());
-        for (subscriber, passes) in self.subscriptions.matching(&offer.name, &offer.payload, slices)? {
+        let json = offer.options.content_type.is_none().then_some(&offer.payload[..]);
+        for (subscriber, passes) in self.subscriptions.matching(&offer.name, json, slices)? {
             let Subscriber { route, is_active, channels } = &self.endpoints[subscriber];
             if !channels.is_empty() && !channels.iter().any(|channel| offer.options.channels.contains(channel)) {
                 continue;
@@ -111,6 +112,9 @@ impl Catalog {
             return Err(Error::invalid("event_name", problem));
         };
         let Some((json, compiled)) = schema else { return Ok(()) };
+        if offer.options.content_type.is_some() {
+            return Err(Error::invalid("body", "cannot be checked against the event's schema; send a JSON `payload`"));
+        }
         // What a schema takes cannot be told from any size.
         slices.proceed_with(usize::MAX)?;
         compiled.get_or_init(|| Schema::compile(json)).as_ref().map_err(Error::clone)?.check(&offer.payload)

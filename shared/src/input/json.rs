@@ -42,7 +42,13 @@ pub(super) fn misfit(path: Option<String>, what: &str, message: &str) -> Error {
 
 /// An event's payload, whose limit is a setting.
 pub fn check_payload(payload: &RawValue, most_bytes: usize) -> Result<()> {
-    check_json("payload", payload, most_bytes).map_err(|error| match error.code {
+    check_content(payload.get().as_bytes(), true, most_bytes)
+}
+
+/// The same, or else the body that an event has in its place.
+pub fn check_content(content: &[u8], is_json: bool, most_bytes: usize) -> Result<()> {
+    let sized = check_size(if is_json { "payload" } else { "body" }, content.len(), most_bytes);
+    sized.and_then(|()| if is_json { check_depth("payload", content) } else { Ok(()) }).map_err(|error| match error.code {
         Code::PayloadTooLarge => Error { problem: error.problem + " (HOOKHAUL_MAX_PAYLOAD_BYTES)", ..error },
         _ => error,
     })
@@ -50,7 +56,10 @@ pub fn check_payload(payload: &RawValue, most_bytes: usize) -> Result<()> {
 
 /// For JSON that is kept as it was written.
 pub fn check_json(field: &str, json: &RawValue, most_bytes: usize) -> Result<()> {
-    let bytes = json.get().len();
+    check_size(field, json.get().len(), most_bytes).and_then(|()| check_depth(field, json.get().as_bytes()))
+}
+
+fn check_size(field: &str, bytes: usize, most_bytes: usize) -> Result<()> {
     if bytes > most_bytes {
         return Err(Error::new(
             Code::PayloadTooLarge,
@@ -58,7 +67,11 @@ pub fn check_json(field: &str, json: &RawValue, most_bytes: usize) -> Result<()>
         )
         .of_field(field));
     }
-    if is_too_deep(json.get().as_bytes()) {
+    Ok(())
+}
+
+fn check_depth(field: &str, json: &[u8]) -> Result<()> {
+    if is_too_deep(json) {
         return Err(Error::invalid(field, format!("is nested too deep: the limit is {DEEPEST} levels")));
     }
     Ok(())

@@ -9,6 +9,6 @@ pub use fields::{
     check_description, check_event_name, check_idempotency_key, check_range, check_slug, check_text, present, required,
     slug_in_path,
 };
-pub use json::{check_json, check_payload, parse_body, parse_json};
+pub use json::{check_content, check_json, check_payload, parse_body, parse_json};
 pub use moment::{Moment, period};
 pub use query::parse_query;

@@ -72,6 +72,8 @@ pub struct AppSpec {
     pub endpoint_defaults: EndpointDefaults,
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: Metadata,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_transformations: bool,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -102,6 +104,7 @@ impl Default for AppSpec {
             signature_schemes: vec![Scheme::Standard, Scheme::Jwt],
             endpoint_defaults: EndpointDefaults::default(),
             metadata: Metadata::new(),
+            allow_transformations: false,
             unknown: Unknown::new(),
         }
     }

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use http::HeaderName;
+use http::{HeaderName, HeaderValue};
 use reader::Reader;
 pub use reader::{Pairs, SettingsError};
 use secrecy::SecretString;
@@ -69,6 +69,8 @@ pub struct Settings {
     pub no_proxy: Vec<String>,
     /// Empty for the system's.
     pub name_servers: Vec<SocketAddr>,
+    pub user_agent: HeaderValue,
+    pub propagate_traces: bool,
     pub jwt_header: HeaderName,
     pub jwt_issuer: String,
     pub jwt_audience: String,
@@ -152,6 +154,8 @@ impl Settings {
         let proxy_url = reader.optional("PROXY_URL", values::proxy_url);
         let no_proxy = reader.optional("NO_PROXY", list(parsed));
         let name_servers = reader.optional("NAME_SERVERS", list(values::name_server));
+        let user_agent = reader.or("USER_AGENT", concat!("Hookhaul/", env!("CARGO_PKG_VERSION")), parsed);
+        let propagate_traces = reader.or("PROPAGATE_TRACES", "false", values::boolean);
         let jwt_header = reader.or("JWT_HEADER", DEFAULT_JWT_HEADER, values::header_name);
         let jwt_issuer = reader.or("JWT_ISSUER", DEFAULT_JWT_ISSUER, parsed);
         let jwt_audience = reader.or("JWT_AUDIENCE", DEFAULT_JWT_AUDIENCE, parsed);
@@ -189,6 +193,8 @@ impl Settings {
                 proxy_url,
                 no_proxy: no_proxy.unwrap_or_default(),
                 name_servers: name_servers.unwrap_or_default(),
+                user_agent: user_agent?,
+                propagate_traces: propagate_traces?,
                 jwt_header: jwt_header?,
                 jwt_issuer: jwt_issuer?,
                 jwt_audience: jwt_audience?,

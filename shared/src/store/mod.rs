@@ -10,6 +10,7 @@ mod database;
 mod document;
 mod failure;
 pub mod format;
+pub mod health;
 pub mod migrations;
 pub mod outbox;
 pub mod packing;

@@ -1,5 +1,5 @@
 //! Payloads and answers as format 2 stores them: packed with zstd where that pays, and otherwise as they are.
-//! zstd's magic number is not UTF-8, so the first bytes tell which.
+//! The first bytes tell which: what starts with zstd's magic number is always packed.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -56,6 +56,9 @@ impl Codec {
     }
 
     fn pack(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+        if text.starts_with(MAGIC) {
+            return self.packer.compress(text).ok();
+        }
         let packed = (text.len() >= WORTH_TRYING).then(|| self.packer.compress(text).ok()).flatten();
         packed.filter(|packed| packed.len() < text.len() - text.len() / 16)
     }
@@ -102,6 +105,12 @@ mod tests {
     #[test]
     fn the_dictionary_is_the_one_that_stored_answers_need() {
         assert_eq!(hex::encode(&Sha256::digest(USUAL_ANSWER)[..8]), "5919b7c5baef94f8");
+    }
+
+    #[test]
+    fn a_body_that_is_itself_a_frame_comes_back_as_it_was() {
+        let body = pack_payload("a payload ".repeat(100).as_bytes()).into_owned();
+        assert_eq!(unpack_payload(pack_payload(&body).into_owned(), "it").unwrap(), body);
     }
 
     proptest! {

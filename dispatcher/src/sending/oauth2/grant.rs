@@ -12,7 +12,6 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
-use crate::sending::render::USER_AGENT;
 use crate::sinks::http::{self as sink, Options};
 use crate::sinks::{Destination, Headers, Message, Name, Receipt, Sinks};
 
@@ -58,7 +57,7 @@ impl Grant {
         let mut headers = Headers::new();
         headers.set(Name::ours("Content-Type"), HeaderValue::from_static("application/x-www-form-urlencoded"));
         headers.set(Name::ours("Accept"), HeaderValue::from_static("application/json"));
-        headers.set(Name::ours("User-Agent"), USER_AGENT.clone());
+        headers.set(Name::ours("User-Agent"), settings.user_agent.clone());
         if let Some(login) = oauth2.authorization() {
             headers.set(Name::ours("Authorization"), login.try_into()?);
         }

@@ -2,11 +2,12 @@
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use hookhaul_control::access::{Broadcast, Permit, Publish};
 use hookhaul_control::broadcasts::{self, BroadcastTask};
 use hookhaul_intake::{Address, METRICS, Offer, Receipt, Source};
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::input::{Moment, parse_body};
+use hookhaul_shared::input::{Moment, parse_body, present};
 use hookhaul_shared::model::{BroadcastId, EventOptions};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -43,9 +44,13 @@ macro_rules! event_body {
             #[schema(example = "invoice.paid")]
             event_name: String,
             /// Any JSON. Receivers get exactly these bytes.
-            #[serde(borrow)]
-            #[schema(value_type = Value, example = json!({"invoice_id": "inv_123", "amount": 4200}))]
-            payload: &'a RawValue,
+            #[serde(borrow, default, deserialize_with = "present")]
+            #[schema(value_type = Value, required = false, example = json!({"invoice_id": "inv_123", "amount": 4200}))]
+            payload: Option<&'a RawValue>,
+            /// In place of `payload`: text, such as XML or a form, that is sent as it is. Filters never match it.
+            body: Option<String>,
+            /// Of `body`.
+            content_type: Option<String>,
             /// Up to 10. An endpoint with channels of its own gets only events that share one.
             channels: Option<Vec<String>>,
             /// Up to 10, such as an order's id, to search by.
@@ -58,16 +63,31 @@ macro_rules! event_body {
         }
 
         impl $name<'_> {
-            fn take_options(&mut self) -> EventOptions {
-                EventOptions {
+            /// `whole` is what this was read from, which a payload shares.
+            fn take_content(&mut self, whole: &Bytes) -> Result<(Bytes, EventOptions)> {
+                let options = EventOptions {
                     channels: self.channels.take().unwrap_or_default(),
                     tags: self.tags.take().unwrap_or_default(),
                     ordering_key: self.ordering_key.take(),
                     deliver_at: self.deliver_at.map(|moment| moment.0),
-                }
+                    content_type: self.content_type.take(),
+                    traceparent: None,
+                };
+                Ok((content(whole, self.payload, self.body.take(), options.content_type.is_some())?, options))
             }
         }
     };
+}
+
+fn content(whole: &Bytes, payload: Option<&RawValue>, body: Option<String>, has_type: bool) -> Result<Bytes> {
+    match (payload, body, has_type) {
+        (Some(payload), None, false) => Ok(whole.slice_ref(payload.get().as_bytes())),
+        (None, Some(body), true) => Ok(body.into()),
+        (None, None, _) => Err(Error::invalid("payload", "is required")),
+        (Some(_), Some(_), _) => Err(Error::invalid("body", "stands in place of `payload`; give one of them")),
+        (Some(_), None, true) => Err(Error::invalid("content_type", "goes with `body`; a `payload` is always JSON")),
+        (None, Some(_), false) => Err(Error::invalid("content_type", "is required with `body`")),
+    }
 }
 
 event_body!(Trigger {
@@ -109,8 +129,8 @@ async fn trigger_event(permit: Permit<Publish>, Slug(slug): Slug, request: Reque
         let body = EVENTS.read(&slug, request.into_body(), settings.max_payload_bytes + AROUND_A_PAYLOAD).await?;
         let mut event: Trigger = parse_body(&body.bytes)?;
         check_same_app(event.app_slug.as_ref().and_then(Value::as_str), &slug)?;
-        let options = event.take_options();
-        let offer = Offer::new(settings, event.event_name, &body.bytes, event.payload, key, options)?;
+        let (content, options) = event.take_content(&body.bytes)?;
+        let offer = Offer::of_bytes(settings, event.event_name, content, key, options)?;
         accept(&permit, &slug, &[offer]).await?.pop().ok_or_else(|| Error::internal("an event has no receipt"))
     };
     counted(accepted.await)
@@ -150,8 +170,8 @@ async fn broadcast(permit: Permit<Broadcast>, request: Request) -> Reply<Broadca
         if event.app_slug.is_some() {
             return Err(Error::invalid("app_slug", "must be left out, since a broadcast goes to every app"));
         }
-        let options = event.take_options();
-        broadcasts::create(&permit, &event.event_name, event.payload, &options).await
+        let (content, options) = event.take_content(&body.bytes)?;
+        broadcasts::create(&permit, &event.event_name, &content, &options).await
     };
     Reply(started.await)
 }
@@ -162,7 +182,7 @@ async fn get_broadcast(permit: Permit<Broadcast>, Id(id): Id<BroadcastId>) -> Re
     Reply(broadcasts::get(&permit, id).await)
 }
 
-fn read_batch(permit: &Permit<Publish>, slug: &str, body: &bytes::Bytes, key: Option<&str>) -> Result<Vec<Offer>> {
+fn read_batch(permit: &Permit<Publish>, slug: &str, body: &Bytes, key: Option<&str>) -> Result<Vec<Offer>> {
     let Batch { events, app_slug } = parse_body(body)?;
     check_same_app(app_slug.as_ref().and_then(Value::as_str), slug)?;
     if !(1..=LARGEST_BATCH).contains(&events.len()) {
@@ -172,9 +192,10 @@ fn read_batch(permit: &Permit<Publish>, slug: &str, body: &bytes::Bytes, key: Op
         ));
     }
     let offers = events.into_iter().enumerate().map(|(position, mut event)| {
-        let options = event.take_options();
-        Offer::new(&permit.service.settings, event.event_name, body, event.payload, event.idempotency_key, options)
-            .map_err(|error| error.of_field(format!("events[{position}]")))
+        let offer = event.take_content(body).and_then(|(content, options)| {
+            Offer::of_bytes(&permit.service.settings, event.event_name, content, event.idempotency_key, options)
+        });
+        offer.map_err(|error| error.of_field(format!("events[{position}]")))
     });
     let mut offers = offers.collect::<Result<Vec<_>>>()?;
     Offer::batch(&mut offers, key)?;

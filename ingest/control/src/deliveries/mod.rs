@@ -123,7 +123,7 @@ pub async fn get(app: &OpenApp, id: DeliveryId) -> Result<DeliveryDetails> {
         app.database.query_opt(latest, &[&id, &app.id, &delivery.attempt_number]).await?.map(|it| it.shown(app, id));
     let (response_body, response_headers) =
         latest.map(|it| (it.response_body, it.response_headers)).unwrap_or_default();
-    Ok(DeliveryDetails { delivery, payload: payloads::read(app, id.event()).await?, response_body, response_headers })
+    Ok(DeliveryDetails { delivery, content: payloads::read(app, id.event()).await?, response_body, response_headers })
 }
 
 pub async fn attempts(app: &OpenApp, id: DeliveryId, paging: &Paging) -> Result<Page<Attempt>> {
@@ -151,7 +151,7 @@ pub async fn retry(app: &Access<Manage>, id: DeliveryId) -> Result<Delivery> {
     let delivery = find(app, id).await?;
     if requeued {
         Ok(delivery)
-    } else if payloads::read(app, id.event()).await?.is_none() {
+    } else if payloads::read(app, id.event()).await?.is_erased() {
         Err(Error::conflict("the event's payload has been erased"))
     } else if endpoints::get(app, delivery.endpoint_id).await.is_err_and(|error| !error.is_ours()) {
         Err(Error::conflict("the delivery's endpoint has been deleted"))

@@ -7,10 +7,10 @@ use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, Status, Ti
 use hookhaul_shared::store::packing::unpack_answer;
 use hookhaul_shared::{keywords, row};
 use serde::Serialize;
-use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::access::OpenApp;
+use crate::payloads::Content;
 
 keywords! {
     /// Whether an attempt came of the schedule, or of a retry or a replay that someone asked for.
@@ -61,9 +61,8 @@ pub struct Delivery {
 pub struct DeliveryDetails {
     #[serde(flatten)]
     pub delivery: Delivery,
-    /// Null once the event is erased.
-    #[schema(value_type = Value)]
-    pub payload: Option<Box<RawValue>>,
+    #[serde(flatten)]
+    pub content: Content,
     /// The first 4 KiB.
     pub response_body: Option<String>,
     pub response_headers: Option<BTreeMap<String, String>>,

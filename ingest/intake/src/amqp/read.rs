@@ -32,9 +32,31 @@ pub fn read<'a>(settings: &Settings, message: &'a Delivery) -> Result<(Address<'
     }
     let id = properties.get(Property::MessageId).filter(|id| !id.is_empty());
     let key = id.map(|id| text("message_id", id).map(str::to_owned)).transpose()?;
-    let offer =
-        Offer::new(settings, name.to_owned(), body, parse_json("body", body)?, key, options(&properties.headers())?)?;
+    let (name, options) = (name.to_owned(), options(&properties.headers())?);
+    let offer = match parse_json("body", body) {
+        Ok(json) => Offer::new(settings, name, body, json, key, options)?,
+        Err(not_json) => {
+            let content_type = Some(type_of_body(message)?.ok_or(not_json)?.to_owned());
+            Offer::of_bytes(settings, name, body.clone(), key, EventOptions { content_type, ..options })?
+        }
+    };
     Ok((Address { slug, only_app: rejection::app_of(properties), source: Source::Amqp }, offer))
+}
+
+/// None for a message that was meant to be JSON, or that has a type which some library gives to everything.
+fn type_of_body(Delivery { properties, data: body, .. }: &Delivery) -> Result<Option<&str>> {
+    const SAYS_NOTHING: [&str; 4] =
+        ["application/json", "text/json", "application/octet-stream", "application/x-python-serialize"];
+    const COMPRESSIONS: [&[u8]; 5] = [b"gzip", b"deflate", b"br", b"zstd", b"bzip2"];
+    if properties.get(Property::ContentEncoding).is_some_and(|encoding| COMPRESSIONS.contains(&encoding)) {
+        return Err(Error::invalid("content_encoding", "says that the body is compressed; publish it as it is"));
+    }
+    let given = properties.get(Property::ContentType).and_then(|given| str::from_utf8(given).ok());
+    Ok(given.filter(|given| {
+        let essence = given.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let is_broken_json = essence == "text/plain" && matches!(body.trim_ascii_start(), [b'{' | b'[', ..] | []);
+        essence.contains('/') && !essence.ends_with("+json") && !SAYS_NOTHING.contains(&&*essence) && !is_broken_json
+    }))
 }
 
 fn options(headers: &Table) -> Result<EventOptions> {
@@ -51,6 +73,7 @@ fn options(headers: &Table) -> Result<EventOptions> {
         tags: list(headers, "x-hookhaul-tags")?,
         ordering_key: ordering_key.transpose()?,
         deliver_at: time(headers, "x-hookhaul-deliver-at")?,
+        ..EventOptions::default()
     })
 }
 

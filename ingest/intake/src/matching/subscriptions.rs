@@ -53,15 +53,15 @@ impl Subscriptions {
         Ok(())
     }
 
-    /// Each subscriber to the event, and whether any of its filters passes.
-    pub fn matching(&self, name: &str, payload: &[u8], slices: &mut Slices) -> Result<BTreeMap<usize, bool>> {
+    /// Each subscriber to the event, and whether any of its filters passes. What is not JSON passes none.
+    pub fn matching(&self, name: &str, json: Option<&[u8]>, slices: &mut Slices) -> Result<BTreeMap<usize, bool>> {
         let of = |pattern: &str| self.by_pattern.get(pattern);
         let wildcards = name.match_indices('.').filter_map(|(dot, _)| of(&[&name[..=dot], "*"].concat()));
         let (mut matches, mut parsed) = (BTreeMap::new(), None);
         for (subscriber, filter) in wildcards.chain(of(name)).chain(of("*")).flatten() {
             let passes = matches.entry(*subscriber).or_insert(false);
             *passes |= filter.passes_everything();
-            if !*passes {
+            if let Some(payload) = json.filter(|_| !*passes) {
                 slices.proceed_with(payload.len())?;
                 let parse = || Encoded::parse(&String::from_utf8_lossy(payload)).unwrap_or_default();
                 *passes = filter.passes(parsed.get_or_insert_with(parse));
@@ -98,7 +98,7 @@ mod tests {
                 let filter_rules = RawValue::from_string(format!(r#"{{"yes":{passes}}}"#)).ok();
                 subscriptions.add(subscriber, Subscription { event_name, filter_rules }).unwrap();
             }
-            prop_assert_eq!(subscriptions.matching(&name, br#"{"yes":true}"#, &mut Slices::unhurried()).unwrap(), expected);
+            prop_assert_eq!(subscriptions.matching(&name, Some(br#"{"yes":true}"#), &mut Slices::unhurried()).unwrap(), expected);
         }
     }
 }

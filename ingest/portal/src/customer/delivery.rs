@@ -28,14 +28,14 @@ async fn retry(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
 }
 
 async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
-    let DeliveryDetails { delivery, payload, .. } = deliveries::get(&visit.open, id).await?;
+    let DeliveryDetails { delivery, content, .. } = deliveries::get(&visit.open, id).await?;
     let before_latest = (i64::from(delivery.attempt_number) - PAGE_SIZE).max(0).to_string();
     let attempts =
         deliveries::attempts(&visit.open, id, &Paging { cursor: Some(before_latest), ..Paging::default() }).await?.data;
     let urls = endpoints::urls(&visit.open).await?;
 
     let (here, (tone, state)) = (&visit.frame.path, delivery_state(&delivery));
-    let can_retry = visit.may::<Manage>() && payload.is_some() && urls.contains_key(&delivery.endpoint_id);
+    let can_retry = visit.may::<Manage>() && !content.is_erased() && urls.contains_key(&delivery.endpoint_id);
     let retry = html! {
         @match delivery.status {
             _ if !can_retry => {},
@@ -69,7 +69,7 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
             (notice(tone, html! { p { strong { (state) ". " } (explained(&delivery)) } }))
             .halves {
                 div { (card("Attempts", timeline)) }
-                div { (card("Details", facts(details))) (payload_card(payload.as_deref())) }
+                div { (card("Details", facts(details))) (payload_card(&content)) }
             }
         }
     };

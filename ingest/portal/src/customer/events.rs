@@ -5,7 +5,6 @@ use axum::routing::{get, post};
 use chrono::{TimeDelta, Utc};
 use hookhaul_shared::model::{DeliveryId, EventId};
 use maud::{Markup, html};
-use serde_json::value::RawValue;
 
 use super::filters::{FilteredList, read_filter};
 use super::status::{delivery_state, endpoint_link, explained, skipped};
@@ -17,6 +16,7 @@ use crate::view::parts::{Tone, badge, card, empty, facts, heading, table, time};
 use crate::view::words::{Done, for_input};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
+use hookhaul_control::Content;
 use hookhaul_control::access::Administer;
 use hookhaul_control::events::{self, Event, EventDetails};
 use hookhaul_control::{deliveries, endpoints};
@@ -89,7 +89,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
 }
 
 async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
-    let EventDetails { event, payload, deliveries, skipped: passed_over } = events::get(&visit.open, id).await?;
+    let EventDetails { event, content, deliveries, skipped: passed_over } = events::get(&visit.open, id).await?;
     let urls = endpoints::urls(&visit.open).await?;
     let erase = html! {
         @if visit.may::<Administer>() && event.erased_at.is_none() {
@@ -128,7 +128,7 @@ async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
         (heading(&event.event_name, "An event, and what became of it at each endpoint.", erase))
         .halves {
             div { (card("Endpoints", outcomes)) }
-            div { (card("Details", facts(details.into_iter().chain(optional.into_iter().flatten())))) (payload_card(payload.as_deref())) }
+            div { (card("Details", facts(details.into_iter().chain(optional.into_iter().flatten())))) (payload_card(&content)) }
         }
     };
     Ok(visit.page("Event", body))
@@ -139,6 +139,10 @@ async fn erase(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
     Ok(visit.done(Done::Erased, &visit.to(format!("/events/{id}"))))
 }
 
-pub fn payload_card(payload: Option<&RawValue>) -> Markup {
-    card("Payload", payload.map_or_else(|| html! { p.muted { "It has been erased." } }, |payload| json(payload.get())))
+pub fn payload_card(content: &Content) -> Markup {
+    match (&content.payload, &content.body) {
+        (Some(payload), _) => card("Payload", json(payload.get())),
+        (_, Some(body)) => card("Body", html! { p.muted { (content.content_type.as_deref().unwrap_or_default()) } pre tabindex="0" { (body) } }),
+        _ => card("Payload", html! { p.muted { "It has been erased." } }),
+    }
 }

@@ -46,6 +46,7 @@ impl Forms {
             .with("description", app.spec.description.as_ref())
             .with("event_catalog_slug", app.catalog_slug.as_ref())
             .with("validate_payloads", app.spec.validate_payloads.then_some("yes"))
+            .with("allow_transformations", app.spec.allow_transformations.then_some("yes"))
             .with("is_active", app.is_active.then_some("yes"))
             .with("ed25519", app.spec.signature_schemes.contains(&Scheme::Ed25519).then_some("yes"));
         let values = pairs::fill(values, "metadata", &app.spec.metadata);
@@ -97,6 +98,7 @@ async fn update(visit: AppVisit) -> Result<()> {
         fields.set("description", &mut app.spec.description, Fields::optional)?;
         fields.set("event_catalog_slug", &mut app.catalog_slug, Fields::optional)?;
         fields.set("validate_payloads", &mut app.spec.validate_payloads, Fields::ticked)?;
+        fields.set("allow_transformations", &mut app.spec.allow_transformations, Fields::ticked)?;
         fields.set("is_active", &mut app.is_active, Fields::ticked)?;
         if fields.changed(&["ed25519"]) {
             app.spec.signature_schemes.retain(|scheme| *scheme != Scheme::Ed25519);
@@ -205,6 +207,7 @@ async fn app_form(visit: &AppVisit, form: &Form) -> Result<Markup> {
         (form.text("description", "Description", ""))
         (catalog_choice(visit, form).await?)
         (form.tick("validate_payloads", "Validate payloads", "Refuse an event that is not in the catalog, or that breaks its schema."))
+        (form.tick("allow_transformations", "Allow transformations", "Let its endpoints reshape their requests with JavaScript."))
         (form.tick("is_active", "Active", "An inactive app refuses events, and holds what is waiting."))
         (form.tick("ed25519", "Sign with Ed25519 too", "Receivers can then verify Standard Webhooks with a public key."))
         (form.folded("Notes", &["metadata_name", "metadata"], naming::metadata(form)))

@@ -80,12 +80,13 @@ const ACCEPT: Statement<Accepted> = sql!(Accepted => "
         WHERE version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app_id)),
     new_events AS (
         INSERT INTO events (app_id, id, name, idempotency_key, routed, filtered, missed, payload, unpacked_bytes,
-                            channels, tags, ordering_key, deliver_at)
+                            channels, tags, ordering_key, deliver_at, content_type, traceparent)
         SELECT app_id, id, name, key, routed::integer[], filtered::integer[], missed::integer[], payload, nullif(bytes, length(payload)),
-               channels::text[], tags::text[], ordering_key, deliver_at
+               channels::text[], tags::text[], ordering_key, deliver_at, content_type, traceparent
         FROM unnest($3::uuid[], $4::uuid[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::bytea[], $18::integer[],
-                    $19::text[], $20::text[], $21::text[], $22::timestamptz[])
-            AS event (app_id, id, name, key, routed, filtered, missed, payload, bytes, channels, tags, ordering_key, deliver_at)
+                    $19::text[], $20::text[], $21::text[], $22::timestamptz[], $24::text[], $25::text[])
+            AS event (app_id, id, name, key, routed, filtered, missed, payload, bytes, channels, tags, ordering_key, deliver_at,
+                      content_type, traceparent)
         WHERE NOT EXISTS (SELECT FROM stale)),
     new_work AS (
         INSERT INTO work (id, app_id, endpoint_id, event_id, payload_bytes, event_name, due_at)
@@ -149,6 +150,8 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
                 &column(events, |event| &event.options.ordering_key),
                 &column(events, |event| event.options.deliver_at),
                 &column(&deliveries, |(event, _)| event.options.deliver_at),
+                &column(events, |event| &event.options.content_type),
+                &column(events, |event| &event.options.traceparent),
             ],
         )
         .await?;

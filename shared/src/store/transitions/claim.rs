@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
-
 use super::delivery::Delivery;
 use super::lease::{LEASE, Lease};
 use crate::model::{AppId, Attempt, DeliveryId, EndpointId, EventId, Time};
@@ -33,7 +31,7 @@ pub struct Claimed {
 pub struct Claim {
     pub claimed: Vec<Claimed>,
     /// Once for each event, however many deliveries share it. An erased event has none.
-    pub payloads: HashMap<EventId, Bytes>,
+    pub contents: HashMap<EventId, Content>,
     /// Endpoints whose app has changed.
     pub stale: Vec<EndpointId>,
     /// The size of the first payload that did not fit in an endpoint's bytes.
@@ -55,7 +53,19 @@ row! {
         attempt_number: Option<i32>,
         attempts_spent: Option<i32>,
         due_at: Option<Time>,
-        payload: Option<Vec<u8>>,
+        ..content: Content,
+    }
+}
+
+row! {
+    /// What sending needs of an event.
+    #[derive(Default)]
+    pub struct Content {
+        /// As it is stored.
+        pub payload: Option<Vec<u8>>,
+        pub content_type: Option<String>,
+        pub ordering_key: Option<String>,
+        pub traceparent: Option<String>,
     }
 }
 
@@ -76,13 +86,16 @@ impl Found {
 
 impl Claim {
     pub(super) fn add(&mut self, mut found: Found, token: i64) {
-        self.payloads.extend(found.id.zip(found.payload.take()).map(|(id, payload)| (id.event(), payload.into())));
+        let content = Some(std::mem::take(&mut found.content)).filter(|content| content.payload.is_some());
+        self.contents.extend(found.id.map(DeliveryId::event).zip(content));
         self.claimed.extend(found.into_claimed(token));
     }
 }
 
-/// The payload of a row of `work` that is called `leased`.
-pub(super) const PAYLOAD: &str = "(SELECT payload FROM events WHERE app_id = leased.app_id AND id = leased.event_id)";
+/// Joins its `Content` to each row of `work` that is called `leased`, if that `needs_content`.
+pub(super) const WITH_CONTENT: &str = "
+    LEFT JOIN LATERAL (SELECT payload, content_type, ordering_key, traceparent FROM events
+                       WHERE leased.needs_content AND app_id = leased.app_id AND id = leased.event_id LIMIT 1) AS content ON true";
 
 /// A claim that a crash undoes only repeats what was in flight, so it does not wait for the disk.
 const CLAIM: Statement<Found> = sql!(Found => "
@@ -103,13 +116,13 @@ const CLAIM: Statement<Found> = sql!(Found => "
         UPDATE work SET lease = $7, lease_until = now() + make_interval(secs => $8)
         WHERE ctid = ANY(ARRAY(SELECT place FROM candidate WHERE excess <= 0))
         RETURNING id, app_id, endpoint_id, event_id, event_name, payload_bytes, attempt_number, attempts_spent, due_at)
-    SELECT endpoint_id, payload_bytes, id, app_id, event_name, attempt_number, attempts_spent, due_at,
-           CASE WHEN row_number() OVER (PARTITION BY event_id) = 1 THEN ", PAYLOAD, " END AS payload
-    FROM leased WHERE (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
+    SELECT endpoint_id, payload_bytes, id, app_id, event_name, attempt_number, attempts_spent, due_at, content.*
+    FROM (SELECT *, row_number() OVER (PARTITION BY event_id) = 1 AS needs_content FROM leased) AS leased", WITH_CONTENT, "
+    WHERE (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
     UNION ALL
-    SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
+    SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
     UNION ALL
-    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale");
+    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale");
 
 pub async fn claim(connection: &Connection, asks: &[Ask]) -> Result<Claim> {
     let token = i64::from_le_bytes(random_bytes());

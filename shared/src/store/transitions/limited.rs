@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::claim::{Ask, Claim, Found, PAYLOAD};
+use super::claim::{Ask, Claim, Content, Found, WITH_CONTENT};
 use super::lease::{LEASE, Lease};
 use super::settle::Settlement;
 use crate::model::{Attempt, DeliveryId, EndpointId, Limits};
@@ -80,8 +80,10 @@ const CLAIM: Statement<Turn> = sql!(Turn => "
     SELECT endpoint AS endpoint_id, stale, too_big, more, extract(epoch FROM paused_until - now())::float8 AS pause_seconds,
            counted_at, id, app_id, event_name, payload_bytes, attempt_number, attempts_spent, due_at,
            CASE WHEN (delivered -> id::text -> 'number')::integer = attempt_number + 1 THEN delivered -> id::text END AS unrecorded,
-           CASE WHEN id IS NOT NULL AND row_number() OVER (PARTITION BY event_id) = 1 THEN ", PAYLOAD, " END AS payload
-    FROM turn LEFT JOIN LATERAL unnest(turn.leased) AS leased ON true
+           content.*
+    FROM (SELECT endpoint, stale, too_big, more, paused_until, counted_at, delivered, one.*,
+                 id IS NOT NULL AND row_number() OVER (PARTITION BY event_id) = 1 AS needs_content
+          FROM turn LEFT JOIN LATERAL unnest(turn.leased) AS one ON true) AS leased", WITH_CONTENT, "
     WHERE (SELECT bool_or(turn.leased IS NOT NULL) FROM turn) OR (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL");
 
 /// The asks are in the order of their endpoints, in which first claims may wait for each other.
@@ -134,19 +136,21 @@ pub async fn claim_limited(
 row! {
     struct Payload {
         id: DeliveryId,
-        payload: Option<Vec<u8>>,
+        ..content: Content,
     }
 }
 
 /// The function can lease what was committed after the statement around it began, whose payload that cannot see.
 async fn read_late_payloads(connection: &Connection, claim: &mut Claim) -> Result<()> {
     const READ: Statement<Payload> =
-        sql!(Payload => "SELECT id, ", PAYLOAD, " AS payload FROM work AS leased WHERE id = ANY($1)");
+        sql!(Payload => "
+        SELECT id, content.* FROM (SELECT *, true AS needs_content FROM work WHERE id = ANY($1)) AS leased", WITH_CONTENT);
     let ids = claim.claimed.iter().map(|claimed| claimed.delivery.id);
-    let missing: Vec<DeliveryId> = ids.filter(|id| !claim.payloads.contains_key(&id.event())).collect();
+    let missing: Vec<DeliveryId> = ids.filter(|id| !claim.contents.contains_key(&id.event())).collect();
     if !missing.is_empty() {
         let read = connection.query(READ, &[&missing]).await?;
-        claim.payloads.extend(read.into_iter().filter_map(|row| Some((row.id.event(), row.payload?.into()))));
+        let kept = read.into_iter().filter(|row| row.content.payload.is_some());
+        claim.contents.extend(kept.map(|row| (row.id.event(), row.content)));
     }
     Ok(())
 }

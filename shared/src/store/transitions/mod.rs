@@ -27,7 +27,7 @@ mod settle;
 pub use abandon::{abandon_endpoint_work, abandon_event_work, endpoints_held_since};
 pub use accept::{Acceptance, Dedupe, NewEvent, Route, accept};
 pub use attempts::erase_answers;
-pub use claim::{Ask, Claim, Claimed, claim};
+pub use claim::{Ask, Claim, Claimed, Content, claim};
 pub use delivery::Delivery;
 pub use lease::{LEASE, Lease, release, release_unstarted, renew};
 pub use limited::{Answer, LimitedAsk, Success, Then, claim_limited};

@@ -58,6 +58,8 @@ options! {
     failure_notification_emails: Vec<String> = failure_notification_emails,
     /// Refuse an event that is not in the catalog, or that breaks its schema.
     validate_payloads: bool = validate_payloads,
+    /// Let its endpoints reshape their requests with JavaScript.
+    allow_transformations: bool = allow_transformations,
     signature_schemes: Vec<Scheme> = signature_schemes,
 }
 

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use hookhaul_shared::model::endpoint::without_query;
-use hookhaul_shared::model::{AppId, Attempt, EndpointId, Time};
-use hookhaul_shared::retry::GONE;
-use hookhaul_shared::settings::Settings;
-use hookhaul_shared::store::audit::{self, Actor, Entry};
-use hookhaul_shared::store::transitions::Settlement;
-use hookhaul_shared::store::{self, NoColumns, Statement, Transaction, column, outbox};
-use hookhaul_shared::{row, sql};
 use serde_json::{Value, json};
+
+use super::audit::{self, Actor, Entry};
+use super::transitions::Settlement;
+use crate::model::endpoint::without_query;
+use crate::model::{AppId, Attempt, EndpointId, Time};
+use crate::retry::GONE;
+use crate::settings::Settings;
+use crate::store::{self, NoColumns, Statement, Transaction, column, outbox};
+use crate::{row, sql};
 
 /// What a batch says of one endpoint.
 #[derive(Debug, Default, Clone, Copy)]

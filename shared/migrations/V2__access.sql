@@ -1,0 +1,1 @@
+-- What sign-in, keys and the audit log need.

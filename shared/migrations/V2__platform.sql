@@ -1,0 +1,1 @@
+-- What quotas and usage need.

@@ -1,0 +1,1 @@
+-- What Svix's API needs.
