@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use hookhaul_shared::settings::{AdminKey, Settings};
-use hookhaul_shared::telemetry;
+use hookhaul_shared::{scripts, telemetry};
 use tokio::runtime;
 
 use crate::roles::Roles;
@@ -64,11 +64,14 @@ enum Command {
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(hookhaul completions bash)")]
     Completions { shell: Shell },
+    #[command(name = scripts::COMMAND, hide = true)]
+    RunScripts,
 }
 
 fn main() -> ExitCode {
     let command_line = CommandLine::parse();
     let mut runtime = match command_line.command {
+        Command::RunScripts => return exit::report(scripts::serve()),
         // A client leaves the other cores to the installation, which may be on the same machine.
         Command::Remote(_) | Command::Listen(_) | Command::Bench(_) => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
@@ -100,6 +103,7 @@ async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<()>
         Command::Remote(command) => remote::run(command).await,
         Command::Listen(options) => listen::run(options).await,
         Command::Bench(options) => bench::run(options).await,
+        Command::RunScripts => unreachable!("it runs before there is a runtime"),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "hookhaul", &mut script);

@@ -1,5 +1,6 @@
-//! One claimed delivery, from its lease to its outcome.
+//! One request, from the leases of its deliveries to their outcomes. Only a batch has more than one.
 
+use std::cell::LazyCell;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -13,8 +14,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::claiming::Job;
 use crate::metrics::METRICS;
-use crate::recorder::Outcome;
-use crate::sending::{Purpose, Sender, Sent, Webhook};
+use crate::recorder::{Outcome, Part};
+use crate::sending::{Parcel, Purpose, Sender, Sent};
 use crate::slots::{Feedback, LaneSlot, SLOW};
 use crate::target::Target;
 
@@ -25,46 +26,34 @@ pub struct Attempter {
 }
 
 impl Attempter {
-    pub async fn run(self: Arc<Self>, target: Arc<Target>, job: Job, mut slot: LaneSlot) {
-        let Job { mut delivery, lease, webhook, start_by, counted_at, unrecorded } = job;
-        let settlement = match webhook {
-            Err(ending) => Some(Settlement { delivery, attempt: None, next: Next::End(ending) }),
-            Ok(_) if unrecorded.is_some() => {
-                delivery.attempt_number += 1;
-                METRICS.delivered.inc();
-                Some(Settlement {
-                    delivery,
-                    attempt: unrecorded.map(|attempt| *attempt),
-                    next: Next::End(Ending::Delivered),
-                })
-            }
-            Ok(_) if Instant::now() > start_by => {
-                slot.feedback = Feedback::Late;
-                None
-            }
-            Ok(webhook) => {
-                let sent = self.send(&target, &webhook, &delivery, &mut slot).await;
-                delivery.attempt_number += 1;
-                delivery.attempts_spent += 1;
-                let next = decide(&self.settings, &target, &delivery, &sent);
-                Some(Settlement { delivery, attempt: Some(sent.attempt), next })
-            }
-        };
-        if target.limits.concurrency().is_some() {
-            let delivered = settlement
-                .as_ref()
-                .filter(|_| target.limits.ordered && target.limits.order_by == OrderBy::Endpoint)
-                .and_then(Success::of)
-                .map(Box::new);
+    pub async fn run(self: Arc<Self>, target: Arc<Target>, jobs: Vec<Job>, mut slot: LaneSlot) {
+        let Some(&Job { start_by, counted_at, .. }) = jobs.first() else { return };
+        let is_late = Instant::now() > start_by;
+        let sent = if is_late { Vec::new() } else { self.send(&target, &jobs, &mut slot).await };
+        let parts = self.settle(&target, jobs, sent);
+        if parts.iter().any(|part| part.settlement.is_none()) {
+            slot.feedback = Feedback::Late;
+        }
+
+        let limits = target.limits;
+        if let Some(Part { lease, settlement }) = parts.first().filter(|_| limits.concurrency().is_some()) {
+            let goes_one_by_one = limits.ordered && limits.order_by == OrderBy::Endpoint && limits.batch.is_none();
+            let delivered = settlement.as_ref().filter(|_| goes_one_by_one).and_then(Success::of).map(Box::new);
             slot.answer = Some(Answer { lease: lease.lease, delivered });
         }
         let disable_after = target.policy.auto_disable_after.unwrap_or(self.settings.auto_disable_after);
-        let _ = self.outcomes.send(Outcome { lease, settlement, counted_at, disable_after, _slot: slot.finish() });
+        // A batch's outcomes are large, so it keeps its share of the memory until they are recorded.
+        let (_slot, _lane_slot) = if limits.batch.is_some() { (None, Some(Box::new(slot))) } else { (slot.finish(), None) };
+        let _ = self.outcomes.send(Outcome { parts, counted_at, disable_after, _slot, _lane_slot });
     }
 
-    async fn send(&self, target: &Target, webhook: &Webhook, delivery: &Delivery, slot: &mut LaneSlot) -> Sent {
-        let mut sending =
-            pin!(self.sender.send(&target.stages, webhook, Purpose::Delivery(delivery.id), target.policy.timeout()));
+    /// Gives one for each job that has something to send.
+    async fn send(&self, target: &Target, jobs: &[Job], slot: &mut LaneSlot) -> Vec<Option<Sent>> {
+        let unsent = jobs.iter().filter(|job| job.unrecorded.is_none());
+        let parcels: Vec<Parcel> = unsent
+            .filter_map(|job| Some(Parcel { webhook: job.webhook.as_deref().ok()?, purpose: Purpose::Delivery(job.delivery.id) }))
+            .collect();
+        let mut sending = pin!(self.sender.send(&target.stages, &parcels, target.policy.timeout()));
         let sent = match timeout(SLOW, &mut sending).await {
             Ok(sent) => sent,
             Err(_) => {
@@ -72,15 +61,42 @@ impl Attempter {
                 sending.await
             }
         };
-        slot.feedback = Feedback::of(sent.verdict, sent.took >= target.policy.timeout());
-        METRICS.attempt_duration.observe(sent.took.as_secs_f64());
+        // One without a URL got no further than its script.
+        if let Some(request) = sent.iter().flatten().find(|sent| sent.attempt.url.is_some()) {
+            slot.feedback = Feedback::of(request.verdict, request.took >= target.policy.timeout());
+            METRICS.attempt_duration.observe(request.took.as_secs_f64());
+        }
         sent
+    }
+
+    fn settle(&self, target: &Target, jobs: Vec<Job>, sent: Vec<Option<Sent>>) -> Vec<Part> {
+        // One draw for all, so that a batch that failed is due again as a whole.
+        let luck = LazyCell::new(|| f64::from(i16::from_le_bytes(random_bytes())) / -f64::from(i16::MIN));
+        let mut sent = sent.into_iter();
+        let settle = |Job { mut delivery, lease, webhook, unrecorded, .. }| {
+            let outcome = match (webhook, unrecorded) {
+                (Err(ending), _) => Some((None, Next::End(ending))),
+                (Ok(_), Some(attempt)) => {
+                    delivery.attempt_number += 1;
+                    METRICS.delivered.inc();
+                    Some((Some(*attempt), Next::End(Ending::Delivered)))
+                }
+                (Ok(_), None) => sent.next().map(|sent| {
+                    let Some(sent) = sent else { return (None, Next::End(Ending::cancelled())) };
+                    delivery.attempt_number += 1;
+                    delivery.attempts_spent += 1;
+                    let next = decide(&self.settings, target, &delivery, &sent, || *luck);
+                    (Some(sent.attempt), next)
+                }),
+            };
+            Part { lease, settlement: outcome.map(|(attempt, next)| Settlement { delivery, attempt, next }) }
+        };
+        jobs.into_iter().map(settle).collect()
     }
 }
 
-fn decide(settings: &Settings, target: &Target, delivery: &Delivery, sent: &Sent) -> Next {
+fn decide(settings: &Settings, target: &Target, delivery: &Delivery, sent: &Sent, luck: impl FnOnce() -> f64) -> Next {
     let policy = RetryPolicy::new(&target.policy, &settings.retry_delays);
-    let luck = || f64::from(i16::from_le_bytes(random_bytes())) / -f64::from(i16::MIN);
     let reason =
         || sent.failure.map_or_else(|| format!("HTTP {}", sent.attempt.http_status.unwrap_or_default()), str::to_owned);
     let (next, counter) = match policy.next_step(sent.verdict, delivery.attempts_spent, luck) {

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::{EndpointId, ProbeId};
+use hookhaul_shared::model::{Attempt, Ending, EndpointId, ProbeId};
+use hookhaul_shared::store::transitions::Content;
 use hookhaul_shared::store::{Json, NoColumns, Statement};
 use hookhaul_shared::{row, sql};
 use tokio_util::task::TaskTracker;
 
-use crate::sending::{Purpose, Sender, Webhook};
+use crate::sending::{Parcel, Purpose, Sender, Webhook};
 use crate::target;
 
 const MOST_AT_ONCE: usize = 64;
@@ -63,8 +64,12 @@ async fn run(context: &Context, sender: &Sender, id: ProbeId) -> anyhow::Result<
     drop(connection);
 
     let target = targets.into_values().next().context("the endpoint is gone")?;
-    let webhook = Webhook::new(id.to_string(), &probe.event_name, id.time(), &probe.payload);
-    let sent = sender.send(&target.stages, &webhook, Purpose::Test, target.policy.timeout().min(LONGEST)).await;
-    context.database.execute(ANSWER, &[&id, &Json(sent.attempt)]).await?;
+    let webhook = Webhook::new(id.to_string(), &probe.event_name, id.time(), &probe.payload, Content::default());
+    let parcel = Parcel { webhook: &webhook, purpose: Purpose::Test };
+    let sent = sender.send(&target.stages, &[parcel], target.policy.timeout().min(LONGEST)).await.pop().flatten();
+    let cancelled = || Attempt::unanswered(id.time(), 0, Some(Ending::CANCELLED.to_owned()));
+    // What a script made may hold a NUL, which the column cannot.
+    let attempt = Attempt { request: None, ..sent.map_or_else(cancelled, |sent| sent.attempt) };
+    context.database.execute(ANSWER, &[&id, &Json(attempt)]).await?;
     Ok(())
 }

@@ -1,31 +1,50 @@
 //! Writes outcomes, as many in one transaction as are waiting.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use futures_util::try_join;
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::context::Context;
-use hookhaul_shared::store::transitions::{self, Next, Settlement};
-use hookhaul_shared::store::{self, column, health, partitions};
+use hookhaul_shared::store::transitions::{self, Lease, Next, Settlement};
+use hookhaul_shared::store::{self, health, partitions};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use crate::leases::HeldLease;
 use crate::metrics::METRICS;
-use crate::slots::Slot;
+use crate::slots::{LaneSlot, Slot};
 
 const MOST_AT_ONCE: usize = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
+/// Of one request.
 pub struct Outcome {
-    pub lease: HeldLease,
-    /// None gives the delivery back unattempted.
-    pub settlement: Option<Settlement>,
+    pub parts: Vec<Part>,
     /// Where a rate limit counted it.
     pub counted_at: Option<i64>,
     /// How long its endpoint may fail before it is disabled.
     pub disable_after: Duration,
     pub _slot: Option<Slot>,
+    pub _lane_slot: Option<Box<LaneSlot>>,
+}
+
+pub struct Part {
+    pub lease: HeldLease,
+    /// None gives the delivery back unattempted.
+    pub settlement: Option<Settlement>,
+}
+
+impl Outcome {
+    fn settlements(&self, held: &HashSet<Lease>) -> impl Iterator<Item = &Settlement> {
+        self.parts.iter().filter(|part| held.contains(&part.lease.lease)).filter_map(|part| part.settlement.as_ref())
+    }
+
+    /// A request counts once for its endpoint's health, by its answer if it had one.
+    fn news(&self, held: &HashSet<Lease>) -> Option<(&Settlement, Duration)> {
+        let telling = self.settlements(held).max_by_key(|it| it.attempt.as_ref().map(|attempt| attempt.http_status));
+        Some((telling?, self.disable_after))
+    }
 }
 
 pub async fn record(context: Context, mut outcomes: mpsc::UnboundedReceiver<Outcome>) {
@@ -34,7 +53,8 @@ pub async fn record(context: Context, mut outcomes: mpsc::UnboundedReceiver<Outc
         if write_patiently(&context, &batch).await.is_err() {
             for outcome in batch.chunks(1) {
                 if let Err(error) = write_patiently(&context, outcome).await {
-                    tracing::error!(delivery_id = %outcome[0].lease.lease.delivery, %error, "cannot record an attempt");
+                    let delivery_id = outcome[0].parts.first().map(|part| part.lease.lease.delivery.to_string());
+                    tracing::error!(delivery_id, %error, "cannot record an attempt");
                 }
             }
         }
@@ -56,26 +76,17 @@ async fn write_patiently(context: &Context, outcomes: &[Outcome]) -> store::Resu
 }
 
 async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
-    let (settled, unsent): (Vec<&Outcome>, Vec<&Outcome>) =
-        outcomes.iter().partition(|outcome| outcome.settlement.is_some());
-    if !unsent.is_empty() {
-        let leases = column(&unsent, |outcome| (outcome.lease.lease, outcome.counted_at));
-        transitions::release_unstarted(&context.database.connection().await?, &leases).await?;
-        // Only a ticket for all work ends the pause of a lane that has used up its rate.
-        context.tickets.send(column(&unsent, |Outcome { lease, counted_at, .. }| {
-            if counted_at.is_some() { Ticket::for_all(lease.ticket.endpoint) } else { lease.ticket }
-        }));
-    }
+    give_back_unsent(context, outcomes).await?;
+    let parts = outcomes.iter().flat_map(|outcome| &outcome.parts);
+    let settled: Vec<Lease> = parts.filter(|part| part.settlement.is_some()).map(|part| part.lease.lease).collect();
     if settled.is_empty() {
         return Ok(());
     }
 
     let transaction = context.database.transaction().await?;
-    let (held, now) = transitions::take_leased(&transaction, &column(&settled, |outcome| outcome.lease.lease)).await?;
-    let still_ours = settled.iter().filter(|outcome| held.contains(&outcome.lease.lease));
-    let news: Vec<(&Settlement, Duration)> =
-        still_ours.filter_map(|outcome| Some((outcome.settlement.as_ref()?, outcome.disable_after))).collect();
-    let settlements = column(&news, |(settlement, _)| *settlement);
+    let (held, now) = transitions::take_leased(&transaction, &settled).await?;
+    let news: Vec<(&Settlement, Duration)> = outcomes.iter().filter_map(|outcome| outcome.news(&held)).collect();
+    let settlements: Vec<&Settlement> = outcomes.iter().flat_map(|outcome| outcome.settlements(&held)).collect();
     try_join!(
         health::update(&transaction, &context.settings, &news, now),
         transitions::settle(&transaction, &settlements, context.settings.keep_answers)
@@ -87,6 +98,23 @@ async fn write(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
         if let Next::RetryIn(wait) = *next {
             context.tickets.send_after(wait, Ticket { endpoint: delivery.endpoint_id, due_at: now + wait });
         }
+    }
+    Ok(())
+}
+
+async fn give_back_unsent(context: &Context, outcomes: &[Outcome]) -> store::Result<()> {
+    let (mut leases, mut tickets) = (Vec::new(), Vec::new());
+    for Outcome { parts, counted_at, .. } in outcomes {
+        let mut counted_at = *counted_at;
+        for Part { lease, .. } in parts.iter().filter(|part| part.settlement.is_none()) {
+            // Only a ticket for all work ends the pause of a lane that has used up its rate.
+            tickets.push(if counted_at.is_some() { Ticket::for_all(lease.ticket.endpoint) } else { lease.ticket });
+            leases.push((lease.lease, counted_at.take()));
+        }
+    }
+    if !leases.is_empty() {
+        transitions::release_unstarted(&context.database.connection().await?, &leases).await?;
+        context.tickets.send(tickets);
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ impl Feedback {
         match verdict {
             Verdict::Unreachable if timed_out => Self::TimedOut,
             Verdict::Unreachable | Verdict::Answered { status: 429 | 503, .. } => Self::Pushback,
-            Verdict::Answered { .. } => Self::Answered,
+            Verdict::Answered { .. } | Verdict::Accepted => Self::Answered,
             Verdict::Forbidden => Self::Unknown,
         }
     }

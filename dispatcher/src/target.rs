@@ -34,19 +34,20 @@ row! {
         spec: Document,
         secrets: Vec<u8>,
         config_version: i64,
+        app_slug: String,
         app_spec: Document,
         app_secrets: Vec<u8>,
     }
 }
 
 const LOAD: Statement<Stored> = sql!(Stored => "
-    SELECT id, app_id, sendable, spec, (SELECT secrets FROM endpoints WHERE id = e.id), config_version, app_secrets,
+    SELECT id, app_id, sendable, spec, (SELECT secrets FROM endpoints WHERE id = e.id), config_version, app_slug, app_secrets,
            (SELECT spec FROM app_specs WHERE app_id = e.app_id) AS app_spec
     FROM endpoint_states e
-    CROSS JOIN LATERAL (SELECT config_version, secrets AS app_secrets FROM apps WHERE id = e.app_id LIMIT 1) AS app
-    WHERE id = ANY($1)");
+    CROSS JOIN LATERAL (SELECT config_version, slug AS app_slug, secrets AS app_secrets FROM apps WHERE id = e.app_id LIMIT 1) AS app
+    WHERE id = ANY($1) AND spec ->> 'type' IS DISTINCT FROM 'poll'");
 
-/// An endpoint that is gone, or that cannot be opened, is left out, and its work waits.
+/// An endpoint that is gone, that is polled, or that cannot be opened, is left out, and its work waits.
 pub async fn load(
     connection: &Connection,
     settings: &Settings,
@@ -74,8 +75,8 @@ impl Target {
         apps: &mut HashMap<AppId, (AppSpec, AppSecrets)>,
         keys: &mut ParsedKeys,
     ) -> anyhow::Result<Self> {
-        let Stored { id, app_id: app, sendable, config_version, .. } = stored;
-        let (spec, own): (EndpointSpec, EndpointSecrets) =
+        let Stored { id, app_id: app, sendable, config_version, app_slug, .. } = stored;
+        let (spec, secrets): (EndpointSpec, EndpointSecrets) =
             (stored.spec.read(id)?, settings.sealer.open(id, &stored.secrets)?);
         let (app_spec, app_secrets) = match apps.entry(app) {
             Entry::Occupied(opened) => opened.into_mut(),
@@ -83,22 +84,9 @@ impl Target {
                 place.insert((stored.app_spec.read(app)?, settings.sealer.open(app, &stored.app_secrets)?))
             }
         };
-        let recipient = Recipient {
-            endpoint: id,
-            app,
-            url: &spec.destination.url,
-            headers: own.headers,
-            body_format: spec.shape.body_format,
-            schemes: &app_spec.signature_schemes,
-            app_secrets,
-            own_secrets: own.secrets.as_ref(),
-            custom_signature: own.custom_signature.as_ref(),
-            oauth2: own.oauth2.as_ref(),
-            tls: own.tls.as_ref(),
-            http2: spec.destination.http2,
-        };
+        let recipient = Recipient { endpoint: id, spec: &spec, secrets, app, app_slug, app_spec, app_secrets };
         let stages = Stages::new(recipient, settings, keys)?;
-        let bytes = 2048 + 2 * (stored.secrets.len() + stored.app_secrets.len() + spec.destination.url.len());
+        let bytes = 2048 + stages.bytes() + 2 * (stored.secrets.len() + stored.app_secrets.len() + spec.destination.url.len());
         Ok(Self { id, app, config_version, sendable, policy: spec.policy, limits: spec.limits, stages, bytes })
     }
 }

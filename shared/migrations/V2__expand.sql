@@ -17,7 +17,8 @@ CREATE TABLE endpoint_specs (
     spec jsonb NOT NULL,
     subscription_bytes integer NOT NULL,
     has_limits boolean GENERATED ALWAYS AS (
-        spec ->> 'rate_limit_config' IS NOT NULL OR spec ->> 'max_concurrency' IS NOT NULL OR spec -> 'ordered' = 'true') STORED
+        spec ->> 'rate_limit_config' IS NOT NULL OR spec ->> 'max_concurrency' IS NOT NULL OR spec -> 'ordered' = 'true'
+        OR spec ? 'batch' OR spec @> '{"type": "poll"}') STORED
 );
 
 -- Subqueries, not joins: a join planned while the tables were empty would scan them when they are full.

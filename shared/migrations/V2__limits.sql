@@ -93,6 +93,34 @@ BEGIN
         WHERE cardinality(passed) <= 16 ORDER BY rank LIMIT 1);
 END $$;
 
+-- For a batch or a poll: those that await their retry, as far as they are due, or else the oldest. None while one is out.
+CREATE FUNCTION next_run(endpoint uuid, due_from timestamptz, most integer) RETURNS uuid[] LANGUAGE plpgsql AS $$
+DECLARE
+    run work[] := ARRAY(
+        SELECT work FROM (SELECT work, id FROM work WHERE endpoint_id = endpoint AND awaits_retry ORDER BY due_at LIMIT 1000) AS failed
+        ORDER BY id LIMIT most);
+BEGIN
+    IF cardinality(run) = 0 THEN
+        run := ARRAY(SELECT work FROM work WHERE endpoint_id = endpoint AND due_at BETWEEN due_from AND now() ORDER BY due_at, id LIMIT most);
+    END IF;
+    RETURN ARRAY(
+        SELECT id FROM (
+            SELECT id, ordinality, bool_and(due_at <= now()) OVER (ORDER BY ordinality) AS is_due, bool_or(lease_until >= now()) OVER () AS is_out
+            FROM unnest(run) WITH ORDINALITY) AS line
+        WHERE is_due AND is_out IS NOT TRUE ORDER BY ordinality);
+END $$;
+
+-- step: batches
+-- Those of `next` that make one request, and the memory that it takes. If more could join, `opened_at` is since when.
+CREATE FUNCTION gather(INOUT next uuid[], most integer, OUT weight integer, OUT opened_at timestamptz) LANGUAGE plpgsql AS $$ BEGIN
+    SELECT array_agg(id ORDER BY place) FILTER (WHERE fits), sum(payload_bytes + 1024) FILTER (WHERE fits),
+           CASE WHEN count(*) < most AND bool_and(fits AND NOT awaits_retry) THEN min(due_at) END
+    INTO next, weight, opened_at
+    FROM (SELECT *, place = 1 OR sum(payload_bytes) OVER (ORDER BY place) <= 1 << 20 AS fits
+          FROM unnest(next) WITH ORDINALITY AS wanted (one, place)
+          CROSS JOIN LATERAL (SELECT id, payload_bytes, due_at, awaits_retry FROM work WHERE id = one LIMIT 1) AS waiting) AS batch;
+END $$;
+
 -- step: order by key
 -- The claim itself puts an endpoint's due work in lines, one for each key, and only the head of a line has a turn. So
 -- a blocked key's backlog is read once, and nothing else that writes `work` need know of keys. A head whose turn has
@@ -267,6 +295,9 @@ DECLARE
     ledger limit_ledgers;
     until timestamptz;
 BEGIN
+    IF spec ->> 'type' = 'poll' THEN
+        RETURN 'infinity';
+    END IF;
     SELECT * INTO ledger FROM limit_ledgers WHERE endpoint_id = oldest.endpoint_id;
     IF is_ordered_by_key(spec) THEN
         IF ledger.heads_out = '{}' AND is_in_line(oldest.id, oldest.due_at, oldest.awaits_retry)
@@ -287,9 +318,11 @@ END $$;
 
 -- One endpoint's turn. Only live leases count as in flight, so a dispatcher that dies gives up its share without doing
 -- anything. `answers` are the caller's attempts that are over but not yet recorded. It never waits for another claim.
+-- With a `batch_size` it takes one batch, for which one delivery stands in the limits.
 CREATE FUNCTION claim_limited(
     endpoint uuid, app uuid, version bigint, due_from timestamptz, slots integer, bytes bigint,
-    order_by text, concurrency integer, max_requests bigint, span bigint, margin bigint, answers jsonb, token bigint, until timestamptz,
+    order_by text, concurrency integer, max_requests bigint, span bigint, margin bigint, batch_size integer, batch_wait_ms integer,
+    answers jsonb, token bigint, until timestamptz,
     OUT leased work[], OUT delivered jsonb, OUT stale boolean, OUT too_big integer, OUT more boolean, OUT paused_until timestamptz,
     OUT counted_at bigint)
 LANGUAGE plpgsql AS $$
@@ -331,6 +364,12 @@ BEGIN
         slots := least(slots, concurrency - cardinality(ledger.in_flight));
     END IF;
 
+    IF order_by = 'run' AND ledger.in_flight <> '{}' THEN
+        slots := 0;
+    ELSIF slots > 0 THEN
+        slots := coalesce(batch_size, slots);
+    END IF;
+
     IF slots > 0 AND order_by = 'key' THEN
         chosen := next_by_key(ledger, due_from, slots);
         ledger := chosen.ledger;
@@ -347,11 +386,22 @@ BEGIN
             chosen := next_in_order(ledger, due_from, answers);
             ledger := chosen.ledger;
             next := chosen.next;
+        ELSIF order_by = 'run' THEN
+            next := next_run(endpoint, due_from, slots);
         ELSE
             next := ARRAY(
                 SELECT id FROM work WHERE endpoint_id = endpoint AND due_at BETWEEN due_from AND now() AND (lease IS NULL OR lease_until < now())
                 ORDER BY due_at, id LIMIT slots FOR UPDATE SKIP LOCKED);
         END IF;
+    END IF;
+
+    IF next <> '{}' AND batch_size IS NOT NULL THEN
+        chosen := gather(next, batch_size);
+        paused_until := chosen.opened_at + batch_wait_ms * interval '1 ms';
+        paused_until := CASE WHEN paused_until > now() AND NOT more THEN paused_until END;
+        too_big := CASE WHEN paused_until IS NULL AND chosen.weight > bytes THEN chosen.weight END;
+        next := CASE WHEN paused_until IS NULL AND too_big IS NULL THEN chosen.next END;
+        more := next IS NOT NULL;
     END IF;
 
     IF next <> '{}' THEN
@@ -363,14 +413,16 @@ BEGIN
         taken AS (
             UPDATE work SET lease = token, lease_until = until WHERE id = ANY(ARRAY(SELECT id FROM candidate WHERE excess <= 0))
             RETURNING id, work)
-        SELECT array_agg(work), ledger.in_flight || array_agg(id), (SELECT payload_bytes FROM candidate WHERE excess BETWEEN 1 AND payload_bytes)
+        SELECT array_agg(work), ledger.in_flight || CASE WHEN batch_size IS NULL THEN array_agg(id) ELSE (array_agg(id))[1:1] END,
+               (SELECT payload_bytes FROM candidate WHERE excess BETWEEN 1 AND payload_bytes)
         INTO leased, ledger.in_flight, too_big FROM taken;
     END IF;
 
     IF leased IS NOT NULL THEN
         ledger.in_flight := CASE WHEN concurrency IS NULL THEN '{}' ELSE ledger.in_flight END;
         ledger.recent_starts := CASE WHEN max_requests IS NULL THEN '[]'
-                                     ELSE rate_admit(ledger.recent_starts, cardinality(leased), span, clock, margin) END;
+                                     ELSE rate_admit(ledger.recent_starts, CASE WHEN batch_size IS NULL THEN cardinality(leased) ELSE 1 END,
+                                                     span, clock, margin) END;
         counted_at := ledger.recent_starts -> -1 -> 0;
     END IF;
     IF leased IS NOT NULL OR order_by = 'key' AND ledger IS DISTINCT FROM before THEN

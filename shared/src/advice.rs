@@ -2,6 +2,17 @@
 
 /// The kind of failure that an attempt has when it got no OAuth2 token.
 pub const NO_TOKEN: &str = "token server failed";
+pub const SCRIPT_FAILED: &str = "transformation failed";
+pub const SCRIPT_NOT_RUN: &str = "transformation not run";
+pub const NOT_ACKNOWLEDGED: &str = "not acknowledged";
+pub const UNROUTABLE: &str = "unroutable";
+pub const BROKER_BLOCKED: &str = "broker blocked";
+pub const LOGIN_REFUSED: &str = "login refused";
+pub const QUEUE_MISSING: &str = "queue not found";
+pub const THROTTLED: &str = "throttled";
+pub const TOO_LARGE: &str = "message too large";
+pub const UNFIT: &str = "message not allowed";
+pub const QUEUE_FAILED: &str = "queue failed";
 
 /// None for a success. `error` starts with the failure's kind, as in `timeout: no answer within 30 s`.
 pub fn advice(http_status: Option<i32>, error: Option<&str>) -> Option<String> {
@@ -84,6 +95,39 @@ fn on_failure(error: &str) -> &'static str {
     let (kind, detail) = error.split_once(": ").unwrap_or((error, ""));
     let says = |words| detail.contains(words);
     match kind {
+        SCRIPT_FAILED => {
+            "The endpoint's transformation failed on this event, so nothing was sent. The endpoint's owner should mend the script, try it on this event in the preview, and retry."
+        }
+        SCRIPT_NOT_RUN => {
+            "The process that runs scripts ended or could not start, so nothing was sent. If that keeps happening, it is for the operator of this service to mend."
+        }
+        NOT_ACKNOWLEDGED => {
+            "A poll took the event, and no later poll acknowledged it in time. The poller's owner should send each cursor as the next ack, and take fewer events at once or raise the endpoint's timeout."
+        }
+        UNROUTABLE => {
+            "No queue is bound to the exchange for this routing key, so the broker gave the message back. The broker's owner should bind one, or correct the endpoint's exchange and routing key."
+        }
+        BROKER_BLOCKED => {
+            "The broker takes no messages while it is short of memory or disk. Its owner should free some, often by draining a queue."
+        }
+        LOGIN_REFUSED => {
+            "The queue's service did not accept the credentials, or they do not allow sending there. The endpoint's owner should check them, their permissions, and the region or virtual host."
+        }
+        QUEUE_MISSING => {
+            "The queue or exchange does not exist. The endpoint's owner should create it, or correct its name in the endpoint."
+        }
+        THROTTLED => {
+            "The queue is getting more messages than it allows. The endpoint's owner can give the endpoint a rate limit, or raise the queue's quota."
+        }
+        TOO_LARGE => {
+            "The message is larger than the queue accepts. The endpoint's owner should raise the queue's limit, or make the message smaller with a transformation, and retry."
+        }
+        UNFIT => {
+            "The queue does not allow something in this message, which the error names. The endpoint's owner should remove it with a transformation, or correct the endpoint's headers, and retry."
+        }
+        QUEUE_FAILED => {
+            "The queue's service did not take the message, and the error says why. The endpoint's owner should check its address, and that it is running and not full."
+        }
         _ if says("the outbound proxy answered 5") => {
             "The outbound proxy could not reach the server. The endpoint's owner should check the host and port, and that the server is running."
         }

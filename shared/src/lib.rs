@@ -9,6 +9,7 @@ pub mod error;
 pub mod input;
 pub mod model;
 pub mod retry;
+pub mod scripts;
 pub mod sealing;
 pub mod settings;
 pub mod signing;

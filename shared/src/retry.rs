@@ -12,6 +12,8 @@ pub enum Verdict {
         status: u16,
         retry_after: Option<Duration>,
     },
+    /// A queue has taken it.
+    Accepted,
     /// No answer: the name, the connection or the handshake failed, or time ran out.
     Unreachable,
     /// The request was not ours to make, and will not be next time.
@@ -58,7 +60,7 @@ impl<'a> RetryPolicy<'a> {
     /// `spent` counts the attempt just made. `luck` draws a number from -1 to 1.
     pub fn next_step(&self, verdict: Verdict, spent: i32, luck: impl FnOnce() -> f64) -> Step {
         let (retried, retry_after) = match verdict {
-            Verdict::Answered { status: 200..=299, .. } => return Step::Delivered,
+            Verdict::Answered { status: 200..=299, .. } | Verdict::Accepted => return Step::Delivered,
             Verdict::Answered { status, retry_after } => {
                 let transient = matches!(status, 408 | 429 | 500..=599);
                 (transient || self.retry_on == RetryOn::AnyFailure, retry_after)

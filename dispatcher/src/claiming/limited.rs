@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use hookhaul_shared::model::{RateLimit, Time};
-use hookhaul_shared::store::transitions::{self, LimitedAsk, Then};
+use hookhaul_shared::store::transitions::{self, Claimant, LimitedAsk, Then};
 use hookhaul_shared::store::{self, Connection};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -51,7 +51,7 @@ pub async fn claim(
     });
     let asks: Vec<LimitedAsk> = asks.collect();
     let asked_at = Instant::now();
-    let (claim, next_turns) = transitions::claim_limited(&connection, &asks).await?;
+    let (claim, next_turns) = transitions::claim_limited(&connection, Claimant::Dispatcher, &asks).await?;
     drop(connection);
     if !claim.claimed.is_empty() {
         claim_time.note(asked_at.elapsed());

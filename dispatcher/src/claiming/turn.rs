@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::model::{Attempt, Ending, EndpointId, Time};
-use hookhaul_shared::store::packing::unpack_payload;
 use hookhaul_shared::store::transitions::{Answer, Ask, Claim, Claimed, Delivery};
 use tokio::time::Instant;
 
@@ -96,11 +95,8 @@ pub fn distribute(leases: &Leases, claim: Claim, turns: &mut [&mut Turn], start_
         let event = delivery.id.event();
         let webhook = webhooks.entry(event).or_insert_with(|| {
             let mut content = contents.remove(&event).unwrap_or_default();
-            let payload = unpack_payload(content.payload.take().ok_or_else(Ending::event_erased)?, event).map_err(|error| {
-                tracing::error!(%error, "cannot send an event");
-                Ending::payload_damaged()
-            })?;
-            Ok(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload).of(content)))
+            let payload = content.take_payload(event)?;
+            Ok(Arc::new(Webhook::new(event.to_string(), &delivery.event_name, event.time(), &payload, content)))
         });
         let lease = leases.hold(lease, Ticket { endpoint: delivery.endpoint_id, due_at }, now);
         turn.due_from = Some(due_at);

@@ -16,11 +16,14 @@ const WIDEST: usize = 128;
 const SMALL_PAYLOAD: usize = 4 << 10;
 /// How often new work alone makes a lane ask whether its limits have changed.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
+/// The same for whether its batch has filled up.
+const REGATHER_AFTER: Duration = Duration::from_millis(25);
 
 pub struct Lane {
     /// Whether its last claim found it to have limits, and how many attempts they let it have under way.
     pub is_limited: bool,
     most_at_once: u32,
+    is_batched: bool,
     /// Whether to claim even if it has that many.
     pub recheck: bool,
     pub answers: Vec<Answer>,
@@ -59,6 +62,7 @@ impl Lane {
         Self {
             is_limited: false,
             most_at_once: u32::MAX,
+            is_batched: false,
             recheck: false,
             answers: Vec::new(),
             due_from: None,
@@ -88,12 +92,16 @@ impl Lane {
             if self.state == State::Paused {
                 self.state = State::Resting;
             }
+        } else if self.is_batched {
+            self.recheck |= self.state == State::Claiming;
+            self.alarm = self.alarm.min(Some(self.last_used + REGATHER_AFTER));
         }
     }
 
     /// None if it has none to keep.
     pub fn keep_to(&mut self, limits: Option<Limits>) {
         self.is_limited = limits.is_some();
+        self.is_batched = limits.is_some_and(|limits| limits.batch.is_some());
         self.most_at_once = limits.and_then(|limits| limits.concurrency()).map_or(u32::MAX, i32::unsigned_abs);
     }
 

@@ -13,6 +13,7 @@ use std::time::Duration;
 use chrono::Utc;
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::context::Context;
+use hookhaul_shared::model::endpoint::Batch;
 use hookhaul_shared::model::{EndpointId, Time};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -24,7 +25,7 @@ use self::queue::Kind;
 use self::table::Table;
 use self::targets::Targets;
 use crate::attempt::Attempter;
-use crate::claiming::{Claimer, Turn};
+use crate::claiming::{Claimer, Job, Turn};
 use crate::metrics::METRICS;
 use crate::slots::{LaneSlot, Load, Report};
 
@@ -175,13 +176,17 @@ impl Lanes {
 
     fn start_attempts(&mut self, turn: Turn) {
         let Turn { endpoint, target, grant, due_from, jobs, too_big, paused_until, .. } = turn;
-        let sizes = || jobs.iter().map(|job| job.delivery.payload_bytes as usize);
+        let is_batch = !jobs.is_empty() && target.as_ref().is_some_and(|target| target.limits.batch.is_some());
+        let requests: Vec<Vec<Job>> = if is_batch { vec![jobs] } else { jobs.into_iter().map(|job| vec![job]).collect() };
+        let beside_payload = if is_batch { Batch::BYTES_PER_EVENT } else { 0 };
+        let size = |jobs: &Vec<Job>| jobs.iter().map(|job| job.delivery.payload_bytes as usize + beside_payload).sum::<usize>();
+        let sizes = || requests.iter().map(size);
         let speed = self.table.change(endpoint, |lane| {
             lane.held -= grant;
-            lane.held += Load { slots: jobs.len(), bytes: sizes().sum() };
+            lane.held += Load { slots: requests.len(), bytes: sizes().sum() };
             lane.keep_to(target.as_ref().filter(|target| target.has_limits_to_keep()).map(|target| target.limits));
-            lane.backlogged = jobs.len() == grant.slots;
-            lane.flowing = (lane.flowing || !jobs.is_empty()) && paused_until < Some(Instant::now() + LONG_PAUSE);
+            lane.backlogged = is_batch || requests.len() == grant.slots;
+            lane.flowing = (lane.flowing || !requests.is_empty()) && paused_until < Some(Instant::now() + LONG_PAUSE);
             sizes().chain(too_big).max().into_iter().for_each(|bytes| lane.expect_payloads_of(bytes));
             due_from.into_iter().for_each(|due_from| lane.prompt(due_from));
             // An edit that came during the claim may have made the pause too long.
@@ -192,13 +197,13 @@ impl Lanes {
 
         let Some(target) = target else { return };
         let (now, delay_is_ours) = (Utc::now(), speed != Speed::Slow && !target.limits.any());
-        for job in jobs {
-            if delay_is_ours && job.delivery.attempt_number == 0 {
-                METRICS.first_attempt_delay.observe((now - job.lease.ticket.due_at).as_seconds_f64().max(0.0));
+        for jobs in requests {
+            let Job { delivery, lease, .. } = &jobs[0];
+            if delay_is_ours && delivery.attempt_number == 0 {
+                METRICS.first_attempt_delay.observe((now - lease.ticket.due_at).as_seconds_f64().max(0.0));
             }
-            let slot =
-                LaneSlot::new(job.lease.ticket, job.lease.lease, job.delivery.payload_bytes as usize, &self.reports.0);
-            tokio::spawn(self.attempter.clone().run(target.clone(), job, slot));
+            let slot = LaneSlot::new(lease.ticket, lease.lease, size(&jobs), &self.reports.0);
+            tokio::spawn(self.attempter.clone().run(target.clone(), jobs, slot));
         }
         self.targets.keep(target);
     }

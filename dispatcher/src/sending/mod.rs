@@ -1,15 +1,17 @@
-//! Sends one webhook to one endpoint, and knows nothing of leases or retries.
+//! Makes one request to one endpoint, and knows nothing of leases or retries.
 //!
 //! ```text
-//! webhook ─▶ render ─▶ authenticate ─▶ sign ─▶ sink ─▶ attempt
-//!            the body   credentials     proof   the wire
+//! webhook ─▶ transform or render ─▶ authenticate ─▶ sign ─▶ sink ─▶ attempt
+//!            the body               credentials     proof   the wire
 //! ```
 //!
-//! An endpoint's option is a field of [`Recipient`], which [`Stages::new`] hands to the stage it concerns.
+//! [`Stages::new`] hands each of an endpoint's options to the stage that it concerns.
 
 mod authenticate;
+mod courier;
 mod oauth2;
 mod render;
+mod sent;
 mod sign;
 mod stages;
 mod webhook;
@@ -17,118 +19,123 @@ mod webhook;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use chrono::Utc;
-use hookhaul_shared::model::{Attempt, Time};
-use hookhaul_shared::retry::Verdict;
+use futures_util::future::join_all;
+use hookhaul_shared::model::SentRequest;
+use hookhaul_shared::model::endpoint::is_same_server;
+use hookhaul_shared::scripts::{Event, Fault, Reshaped, Scripts};
 use hookhaul_shared::settings::Settings;
-use tokio::time::{Instant, sleep};
+use hookhaul_shared::store::transitions::Content;
+use sha2::{Digest, Sha256};
 
-use self::oauth2::{Grant, Token, Tokens};
-use self::sign::{JwtForm, Subject};
+use self::courier::{Courier, Route};
+use self::render::as_string;
+pub use self::sent::Sent;
+use self::stages::Transform;
 pub use self::stages::{ParsedKeys, Recipient, Stages};
 pub use self::webhook::{Purpose, Webhook};
-use crate::sinks::{Message, Receipt, Sinks};
+use crate::sinks::{Options, http};
+
+/// Of a batch's answer, by each of its attempts.
+const SHARED_ANSWER_KEPT: usize = 1024;
 
 pub struct Sender {
-    jwt_form: JwtForm,
-    sinks: Sinks,
-    tokens: Tokens,
+    settings: Arc<Settings>,
+    scripts: Scripts,
+    courier: Courier,
 }
 
-pub struct Sent {
-    pub attempt: Attempt,
-    pub verdict: Verdict,
-    /// What kept it from being answered, in the words that analytics count by.
-    pub failure: Option<&'static str>,
-    pub took: Duration,
+pub struct Parcel<'a> {
+    pub webhook: &'a Webhook,
+    pub purpose: Purpose,
 }
 
 impl Sender {
     pub fn new(settings: Arc<Settings>, slots: usize) -> anyhow::Result<Self> {
-        Ok(Self { sinks: Sinks::new(&settings, slots)?, jwt_form: JwtForm::new(&settings), tokens: Tokens::default() })
+        Ok(Self { courier: Courier::new(&settings, slots)?, scripts: Scripts::default(), settings })
     }
 
-    pub async fn send(&self, stages: &Stages, webhook: &Webhook, purpose: Purpose, timeout: Duration) -> Sent {
-        let (now, started) = (Utc::now(), Instant::now());
-        let subject = Subject { webhook, endpoint: stages.endpoint, purpose, now };
-        let receipt = match &stages.authenticate.grant {
-            None => self.send_once(stages, &subject, None, timeout).await,
-            // Boxed so that the many attempts without a token stay small.
-            Some(grant) => Box::pin(self.send_with_token(stages, grant, subject, started + timeout))
-                .await
-                .unwrap_or_else(|no_token| no_token),
-        };
-        Sent::new(receipt, stages.url.clone(), now, started)
+    /// Only an endpoint with batches takes more than one. Each gets its attempt, or None if its script cancelled it.
+    pub async fn send(&self, stages: &Stages, parcels: &[Parcel<'_>], timeout: Duration) -> Vec<Option<Sent>> {
+        let route = Route::of(stages, timeout);
+        // The rarer ways are boxed, so that the many plain attempts stay small.
+        match (parcels, &stages.transform) {
+            ([Parcel { webhook, purpose }], None) if !stages.is_batched => {
+                vec![Some(self.courier.carry(&route, stages.render.draft(webhook), webhook, *purpose).await)]
+            }
+            ([parcel], Some(transform)) if !stages.is_batched => {
+                vec![Box::pin(self.send_transformed(route, transform, parcel)).await.unwrap_or_else(|fault| Some(fault.into()))]
+            }
+            _ => Box::pin(self.send_batch(route, parcels)).await,
+        }
     }
 
-    /// Also drops the tokens that have ended. Never returns.
+    /// Never returns.
     pub async fn close_idle_connections(self: Arc<Self>) {
-        let forgetting = async {
-            loop {
-                sleep(Duration::from_secs(60)).await;
-                self.tokens.forget_ended();
+        self.courier.close_idle_connections().await;
+    }
+
+    async fn reshape(&self, transform: &Transform, webhook: &Webhook) -> Result<Option<Reshaped>, Fault> {
+        let (payload, content_type) = (webhook.raw.bytes.clone(), webhook.content_type.as_deref());
+        transform.script.apply(&self.scripts, Event { name: &webhook.name, payload, content_type }, &self.settings).await
+    }
+
+    async fn send_transformed(&self, usual: Route<'_>, transform: &Transform, parcel: &Parcel<'_>) -> Result<Option<Sent>, Fault> {
+        let Some(reshaped) = self.reshape(transform, parcel.webhook).await? else { return Ok(None) };
+        let unfit = |error: anyhow::Error| Fault::Script(format!("{error:#}"));
+        let elsewhere;
+        let route = match &reshaped.url {
+            None => usual,
+            Some(url) => {
+                let (mut options, is_trusted): (Options, _) = (transform.options.clone(), is_same_server(usual.url, url));
+                options.identity.take_if(|_| !is_trusted);
+                elsewhere = http::Destination::new(url, options, &self.settings).map_err(unfit)?;
+                Route { url, sink: &elsewhere, authenticate: usual.authenticate.filter(|_| is_trusted), ..usual }
             }
         };
-        tokio::join!(self.sinks.close_idle_connections(), forgetting);
+        let draft = route.stages.render.reshaped(&reshaped).map_err(unfit)?;
+        let mut sent = self.courier.carry(&route, draft, parcel.webhook, parcel.purpose).await;
+        sent.attempt.url = Some(transform.script.mask(route.url));
+        sent.attempt.request = Some(Box::new(transform.script.record(&reshaped)));
+        Ok(Some(sent))
     }
 
-    /// A token that was kept may have been revoked, so a 401 to one earns a second request with a new one.
-    async fn send_with_token(
-        &self,
-        stages: &Stages,
-        grant: &Grant,
-        subject: Subject<'_>,
-        deadline: Instant,
-    ) -> Result<Receipt, Receipt> {
-        let (started, mut refused) = (Instant::now(), None);
-        loop {
-            let token = self.tokens.get(&self.sinks, (stages.endpoint, grant), refused.as_ref(), deadline).await?;
-            let subject = Subject { now: Utc::now(), ..subject };
-            let receipt = self.send_once(stages, &subject, Some(&token), deadline - Instant::now()).await;
-            let was_kept = refused.is_none() && token.fetched_at < started;
-            if !was_kept || !matches!(receipt.verdict, Verdict::Answered { status: 401, .. }) {
-                return Ok(token.strike_from(receipt));
+    /// An event that its script fails on or cancels is left out, and the others go without it.
+    async fn send_batch(&self, route: Route<'_>, parcels: &[Parcel<'_>]) -> Vec<Option<Sent>> {
+        let items = join_all(parcels.iter().map(|parcel| self.item(route.stages, parcel.webhook))).await;
+        let included = std::iter::zip(parcels, &items).filter_map(|(parcel, item)| Some((parcel, item.as_ref().ok()?.as_ref()?.0.clone())));
+        let (included, bodies): (Vec<&Parcel>, Vec<Bytes>) = included.unzip();
+        let mut sent = None;
+        if let Some(first) = included.first() {
+            let purpose = if let Purpose::Test = first.purpose { Purpose::Test } else { Purpose::Batch };
+            let answer = self.courier.carry(&route, route.stages.render.batch(&bodies), &standing_for(&included), purpose).await;
+            let attempt = &mut sent.insert(answer).attempt;
+            for text in [&mut attempt.response_headers, &mut attempt.response_body].into_iter().flatten() {
+                text.truncate(text.floor_char_boundary(SHARED_ANSWER_KEPT));
             }
-            refused = Some(token);
         }
+        let share = |(_, request): (Bytes, _)| {
+            let mut own: Sent = sent.clone()?;
+            own.attempt.request = request;
+            Some(own)
+        };
+        items.into_iter().map(|item| item.map_or_else(|fault| Some(fault.into()), |item| item.and_then(share))).collect()
     }
 
-    async fn send_once(
-        &self,
-        stages: &Stages,
-        subject: &Subject<'_>,
-        token: Option<&Token>,
-        timeout: Duration,
-    ) -> Receipt {
-        match self.compose(stages, subject, token) {
-            Ok(message) => self.sinks.deliver(&stages.destination, &message, timeout).await,
-            Err(error) => Receipt::unanswered(Verdict::Unreachable, "signing failed", &format!("{error:#}")),
-        }
-    }
-
-    fn compose(&self, stages: &Stages, subject: &Subject, token: Option<&Token>) -> anyhow::Result<Message> {
-        let mut draft = stages.render.draft(subject.webhook);
-        stages.authenticate.apply(&mut draft, token);
-        stages.sign.apply(&mut draft, subject, &self.jwt_form)?;
-        Ok(Message { headers: draft.headers, body: draft.body.bytes.clone() })
+    async fn item(&self, stages: &Stages, webhook: &Webhook) -> Result<Option<(Bytes, Option<Box<SentRequest>>)>, Fault> {
+        let Some(transform) = &stages.transform else { return Ok(Some((stages.render.item(webhook), None))) };
+        Ok(self.reshape(transform, webhook).await?.map(|reshaped| {
+            let body = if reshaped.is_json { reshaped.body.clone() } else { as_string(&reshaped.body) };
+            (body, Some(Box::new(transform.script.record(&reshaped))))
+        }))
     }
 }
 
-impl Sent {
-    fn new(receipt: Receipt, url: String, started_at: Time, started: Instant) -> Self {
-        let took = receipt.settled_at - started;
-        let attempt = Attempt {
-            started_at,
-            url: Some(url),
-            response_time_ms: took.as_millis() as i32,
-            http_status: match receipt.verdict {
-                Verdict::Answered { status, .. } => Some(status.into()),
-                Verdict::Unreachable | Verdict::Forbidden => None,
-            },
-            error: receipt.error,
-            response_headers: receipt.headers,
-            response_body: receipt.body,
-        };
-        Self { attempt, verdict: receipt.verdict, failure: receipt.failure, took }
-    }
+/// What a batch is signed as. The same events get the same id, in whatever order.
+fn standing_for(parcels: &[&Parcel]) -> Webhook {
+    let mut ids: Vec<&str> = parcels.iter().map(|parcel| parcel.webhook.id.as_str()).collect();
+    ids.sort_unstable();
+    let id = format!("batch_{}", hex::encode(&Sha256::digest(ids.concat())[..16]));
+    Webhook::new(id, "batch", Utc::now(), b"", Content::default())
 }

@@ -136,7 +136,7 @@ fn add_jwt(
         exp: (now + TOKEN_LIFETIME).timestamp(),
         jti: &match purpose {
             Purpose::Delivery(id) => id.to_string(),
-            Purpose::Test => webhook.id.clone(),
+            Purpose::Batch | Purpose::Test => webhook.id.clone(),
         },
         sub: &endpoint.to_string(),
         event_name: &webhook.name,

@@ -1,41 +1,51 @@
 //! Where messages go. A sink takes a signed message and says what became of it. It knows nothing of
 //! leases, retries or signatures.
 //!
-//! A new kind of sink is a module beside `http`, a variant of [`Destination`] and a field of [`Sinks`].
+//! A new kind of sink is a file that implements [`Sink`], and a line in [`open`]. It reaches the network through
+//! the [`Client`], which holds the guard, the proxy and the roots.
 
+mod amqp;
 pub mod http;
 mod message;
 mod receipt;
+mod sigv4;
+mod sqs;
 
 use std::time::Duration;
 
+use anyhow::{Context as _, bail};
+use async_trait::async_trait;
+use hookhaul_shared::model::endpoint::Destination;
+use hookhaul_shared::model::{EndpointSecrets, EndpointType};
 use hookhaul_shared::settings::Settings;
 
-pub use self::message::{Headers, Message, Name};
+pub use self::http::{Client, Options};
+pub use self::message::{Headers, Label, Message, Name};
 pub use self::receipt::Receipt;
 
-/// An endpoint's address, in the form that its sink needs.
-pub enum Destination {
-    Http(http::Destination),
+#[async_trait]
+pub trait Sink: Send + Sync {
+    async fn deliver(&self, client: &Client, message: &Message, label: &Label<'_>, timeout: Duration) -> Receipt;
+
+    /// Roughly the memory that it keeps between messages.
+    fn bytes(&self) -> usize {
+        0
+    }
 }
 
-pub struct Sinks {
-    http: http::Client,
+pub fn open(to: &Destination, secrets: &EndpointSecrets, options: Options, settings: &Settings) -> anyhow::Result<Box<dyn Sink>> {
+    const MISSING: &str = "the endpoint lacks the settings of its type";
+    Ok(match to.kind {
+        EndpointType::Http => Box::new(http::Destination::new(&to.url, options, settings)?),
+        EndpointType::Amqp => Box::new(amqp::Exchange::new(secrets.amqp.as_ref().context(MISSING)?, options, settings)?),
+        EndpointType::Sqs => Box::new(sqs::Queue::new(secrets.sqs.as_ref().context(MISSING)?, options, settings)?),
+        EndpointType::Poll => bail!("nothing is sent to an endpoint that is polled"),
+    })
 }
 
-impl Sinks {
-    pub fn new(settings: &Settings, most_idle: usize) -> anyhow::Result<Self> {
-        Ok(Self { http: http::Client::new(settings, most_idle)? })
-    }
-
-    pub async fn deliver(&self, to: &Destination, message: &Message, timeout: Duration) -> Receipt {
-        match to {
-            Destination::Http(to) => self.http.post(to, message, timeout).await.unwrap_or_else(Receipt::from),
-        }
-    }
-
-    /// Never returns.
-    pub async fn close_idle_connections(&self) {
-        self.http.close_idle_connections().await;
+#[async_trait]
+impl Sink for http::Destination {
+    async fn deliver(&self, client: &Client, message: &Message, _: &Label<'_>, timeout: Duration) -> Receipt {
+        client.request(self, message, timeout).await
     }
 }

@@ -19,6 +19,7 @@ mod keyring;
 pub mod keys;
 pub mod page;
 mod payloads;
+pub mod polling;
 pub mod probes;
 pub mod replays;
 pub mod requests;
@@ -27,6 +28,8 @@ pub mod rotation;
 mod service;
 pub mod sessions;
 pub mod timeseries;
+pub mod transformations;
+mod watcher;
 mod withdrawal;
 
 pub use payloads::Content;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::change::change;
-use hookhaul_shared::model::{Attempt, EndpointId, ProbeId};
+use hookhaul_shared::model::{Attempt, EndpointId, EndpointType, ProbeId};
 use hookhaul_shared::store::audit::Entry;
 use hookhaul_shared::store::{Database, Json, NoColumns, Statement};
 use hookhaul_shared::{row, sql};
@@ -33,7 +33,7 @@ pub struct TestEvent {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct TestResult {
     pub success: bool,
-    /// 0 if there was no answer.
+    /// 0 if there was no answer, and for a queue.
     pub status_code: i32,
     pub response_time_ms: i32,
     pub response_body: Option<String>,
@@ -48,7 +48,9 @@ pub async fn test_endpoint(
     const INSERT: Statement<NoColumns> =
         sql!("INSERT INTO probes (id, endpoint_id, event_name, payload) VALUES ($1, $2, $3, $4)");
     let service = &app.service;
-    endpoints::get(app, endpoint).await?;
+    if endpoints::get(app, endpoint).await?.config.spec.destination.kind == EndpointType::Poll {
+        return Err(Error::conflict("nothing is sent to an endpoint that is polled; trigger an event, and poll for it"));
+    }
     check_event_name("event_name", &event_name)?;
     let payload = match payload {
         Some(payload) => check_payload(&payload, service.settings.max_payload_bytes).map(|()| Some(payload))?,

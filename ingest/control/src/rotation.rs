@@ -82,6 +82,14 @@ pub async fn rotate_endpoint_secret(app: &Access<Manage>, id: EndpointId, timing
     .await
 }
 
+/// The old one stops working at once.
+pub async fn rotate_poll_token(app: &Access<Manage>, id: EndpointId) -> Result<Endpoint> {
+    endpoints::alter(app, id, "endpoint.poll_token_rotated", |own, _| {
+        own.secrets.poll_token.take().map(drop).ok_or_else(|| Error::conflict("only an endpoint of the type `poll` has a token"))
+    })
+    .await
+}
+
 /// Needs no key.
 pub async fn jwks(service: &Service, slug: &str) -> Result<Jwks> {
     let (secrets, now) = (secrets_of(service, slug_in_path(slug, "app")?).await?, Utc::now());

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use hookhaul_intake::Intake;
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::AppId;
+use hookhaul_shared::scripts::Scripts;
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::sql;
 use hookhaul_shared::store::{self, Database};
 use hookhaul_shared::turns::Turns;
 
 use crate::keyring::Keyring;
+use crate::watcher::Watcher;
 
 pub struct Service {
     pub settings: Arc<Settings>,
@@ -23,6 +25,8 @@ pub struct Service {
     pub(crate) database: Database,
     /// Tests of endpoints that are under way.
     pub(crate) probes: Turns<AppId>,
+    pub(crate) scripts: Scripts,
+    pub(crate) watcher: Arc<Watcher>,
 }
 
 impl Service {
@@ -41,6 +45,8 @@ impl Service {
             keys: Keyring::new(&context),
             database: context.database.lesser_half(),
             probes: Turns::new(64, 16),
+            scripts: Scripts::default(),
+            watcher: Arc::new(Watcher::new(context.database.clone())),
             intake: Intake::new(context),
         })
     }

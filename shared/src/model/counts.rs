@@ -99,6 +99,11 @@ impl Counts {
     pub fn count_ending(&mut self, ending: &Ending, amount: i64) {
         match ending.reason() {
             None => self.delivered += amount,
+            // The endpoint did not want it, as if a filter had said so.
+            Some(Ending::CANCELLED) => {
+                self.deliveries -= amount;
+                self.filtered += amount;
+            }
             Some(reason) => {
                 self.failed += amount;
                 add_label(&mut self.failure_reasons, reason, amount);
@@ -173,15 +178,7 @@ mod tests {
         let mut counts = Counts::default();
         assert_eq!(counts.response_ms_at(50.0), None);
         for response_time_ms in 1..=20 {
-            counts.count_attempt(&Attempt {
-                started_at: Time::UNIX_EPOCH,
-                url: None,
-                response_time_ms,
-                http_status: Some(200),
-                error: None,
-                response_headers: None,
-                response_body: None,
-            });
+            counts.count_attempt(&Attempt::unanswered(Time::UNIX_EPOCH, response_time_ms, None));
         }
         assert_eq!([50.0, 95.0, 99.0].map(|at| counts.response_ms_at(at)), [10.0, 19.0, 20.0].map(Some));
         assert_eq!(counts.mean_response_ms(), Some(10.5));

@@ -14,12 +14,12 @@ mod status;
 mod wait;
 
 pub use app::{App, AppConfig, AppSpec, EndpointDefaults};
-pub use attempt::Attempt;
+pub use attempt::{Attempt, SentRequest};
 pub use catalog::EventDefinition;
 pub use channel::check_channels;
 pub use counts::{Counts, Span};
 pub use endpoint::{
-    BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, Limits, OrderBy, RateLimit, RetryOn,
+    BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, EndpointType, Limits, OrderBy, RateLimit, RetryOn,
     Subscription,
 };
 pub use event::EventOptions;

@@ -34,8 +34,9 @@ pub enum Ending {
 }
 
 impl Ending {
+    pub const CANCELLED: &str = "cancelled by the transformation";
     /// Reasons that come from no attempt, and so stand in for its error.
-    pub const UNATTEMPTED: [&str; 4] = ["endpoint deleted", "event erased", "held too long", "payload damaged"];
+    pub const UNATTEMPTED: [&str; 5] = ["endpoint deleted", "event erased", "held too long", "payload damaged", Self::CANCELLED];
 
     pub fn endpoint_deleted() -> Self {
         Self::Failed(Self::UNATTEMPTED[0].into())
@@ -51,6 +52,10 @@ impl Ending {
 
     pub fn payload_damaged() -> Self {
         Self::Failed(Self::UNATTEMPTED[3].into())
+    }
+
+    pub fn cancelled() -> Self {
+        Self::Failed(Self::CANCELLED.into())
     }
 
     pub fn from_parts(status: Status, reason: Option<String>) -> Self {

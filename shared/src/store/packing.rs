@@ -8,6 +8,7 @@ use std::fmt::Display;
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::failure::{Result, StoreError};
+use crate::model::SentRequest;
 
 const MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 const LEVEL: i32 = 1;
@@ -81,17 +82,31 @@ pub fn unpack_payload(stored: Vec<u8>, event: impl Display) -> Result<Vec<u8>> {
     PAYLOADS.with_borrow_mut(|codec| codec.unpack(stored, format_args!("the payload of {event}")))
 }
 
-/// Headers and body, with a NUL between them, which neither holds.
-pub(super) fn pack_answer(headers: &str, body: &str) -> Vec<u8> {
-    let text = [headers, "\0", body].concat().into_bytes();
+/// What is kept of an attempt in one column.
+#[derive(Debug, Default, PartialEq)]
+pub struct Exchange {
+    pub headers: Option<String>,
+    pub body: Option<String>,
+    pub request: Option<SentRequest>,
+}
+
+/// Headers, body and any request, with a NUL between them, which none holds.
+pub(super) fn pack_answer(headers: &str, body: &str, request: Option<&SentRequest>) -> Vec<u8> {
+    let request = request.map(|request| format!("\0{}", serde_json::json!(request))).unwrap_or_default();
+    let text = [headers, "\0", body, &request].concat().into_bytes();
     ANSWERS.with_borrow_mut(|codec| codec.pack(&text)).unwrap_or(text)
 }
 
-pub fn unpack_answer(stored: Vec<u8>, delivery: impl Display) -> Result<(String, String)> {
+pub fn unpack_answer(stored: Vec<u8>, delivery: impl Display) -> Result<Exchange> {
     let text = ANSWERS.with_borrow_mut(|codec| codec.unpack(stored, format_args!("an answer to {delivery}")))?;
     let text = String::from_utf8_lossy(&text);
-    let (headers, body) = text.split_once('\0').unwrap_or_default();
-    Ok((headers.to_owned(), body.to_owned()))
+    let mut parts = text.split('\0').map(str::to_owned);
+    let (headers, body) = (parts.next(), parts.next());
+    let request = parts.next().and_then(|request| serde_json::from_str(&request).ok());
+    if request.is_some() && text.starts_with("\0\0") {
+        return Ok(Exchange { request, ..Exchange::default() });
+    }
+    Ok(Exchange { headers, body, request })
 }
 
 #[cfg(test)]
@@ -122,7 +137,10 @@ mod tests {
             let stored = pack_payload(text.as_bytes()).into_owned();
             prop_assert!(stored.len() <= text.len());
             prop_assert_eq!(unpack_payload(stored, "it").unwrap(), text.as_bytes());
-            prop_assert_eq!(unpack_answer(pack_answer(&piece, &text), "it").unwrap(), (piece, text));
+            let request = (times % 2 == 1 && !piece.is_empty())
+                .then(|| SentRequest { method: "PUT".into(), headers: [].into(), body: format!("\0{text}") });
+            let unpacked = unpack_answer(pack_answer(&piece, &text, request.as_ref()), "it").unwrap();
+            prop_assert_eq!(unpacked, Exchange { headers: Some(piece), body: Some(text), request });
         }
 
         #[test]

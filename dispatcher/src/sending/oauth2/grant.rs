@@ -7,13 +7,13 @@ use hookhaul_shared::advice::NO_TOKEN;
 use hookhaul_shared::model::endpoint::{OAuth2, is_same_server, without_query};
 use hookhaul_shared::retry::Verdict;
 use hookhaul_shared::settings::Settings;
-use http::HeaderValue;
+use http::{HeaderValue, Method};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
-use crate::sinks::http::{self as sink, Options};
-use crate::sinks::{Destination, Headers, Message, Name, Receipt, Sinks};
+use crate::sinks::http::Destination;
+use crate::sinks::{Client, Headers, Message, Name, Options, Receipt};
 
 /// For a token whose server does not say.
 const USUAL_LIFE: Duration = Duration::from_hours(1);
@@ -72,15 +72,15 @@ impl Grant {
                 .chain_update(of_identity)
                 .finalize()
                 .into(),
-            server: Destination::Http(sink::Destination::new(&oauth2.token_url, options, settings)?.needing_the_body()),
+            server: Destination::new(&oauth2.token_url, options, settings)?.needing_the_body(),
             shown_url: without_query(&oauth2.token_url).to_owned(),
-            request: Message { headers, body: oauth2.form().into() },
+            request: Message { method: Method::POST, headers, body: oauth2.form().into() },
         })
     }
 
-    pub(super) async fn fetch(&self, sinks: &Sinks, timeout: Duration) -> Result<Token, Receipt> {
+    pub(super) async fn fetch(&self, client: &Client, timeout: Duration) -> Result<Token, Receipt> {
         let asked_at = Instant::now();
-        let receipt = sinks.deliver(&self.server, &self.request, timeout).await;
+        let receipt = client.request(&self.server, &self.request, timeout).await;
         let Verdict::Answered { status, .. } = receipt.verdict else {
             let failure = self.failure(&format!("gave no answer: {}", receipt.error.unwrap_or_default()));
             return Err(Receipt { verdict: receipt.verdict, ..failure });

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 pub use self::grant::{Grant, Token};
-use crate::sinks::{Receipt, Sinks};
+use crate::sinks::{Client, Receipt};
 
 const MOST_KEPT: usize = 20_000;
 
@@ -26,7 +26,7 @@ impl Tokens {
     /// `refused` is one that the receiver has just turned down.
     pub async fn get(
         &self,
-        sinks: &Sinks,
+        client: &Client,
         (endpoint, grant): (EndpointId, &Grant),
         refused: Option<&Token>,
         deadline: Instant,
@@ -42,7 +42,7 @@ impl Tokens {
             Some(Ok(token)) if is_good(token) => Ok(token.clone()),
             // Those who waited for a fetch share its failure, or they would ask one after another.
             Some(Err(failure)) if asked_at <= failure.settled_at => Err(failure.clone()),
-            _ => latest.insert(grant.fetch(sinks, deadline - Instant::now()).await).clone(),
+            _ => latest.insert(grant.fetch(client, deadline - Instant::now()).await).clone(),
         }
     }
 

@@ -16,6 +16,7 @@ use super::pool::PoolKey;
 use super::proxy;
 use crate::sinks::message::Message;
 
+#[derive(Clone)]
 pub struct Options {
     pub app: AppId,
     pub identity: Option<Identity>,
@@ -27,13 +28,15 @@ pub struct Destination {
     pub(super) port: u16,
     pub(super) is_https: bool,
     pub(super) is_proxied: bool,
+    /// Whether a proxy is to pass its bytes on unread.
+    pub(super) is_tunnelled: bool,
     pub(super) pool_key: PoolKey,
     /// A literal address never reaches the resolver, so it is checked here.
     pub(super) blocked: Option<Blocked>,
     /// None unless HTTP/2 is to be offered.
     pub(super) http2_uri: Option<Box<Uri>>,
     pub(super) needs_body: bool,
-    /// The request line, and the headers that are the same every time.
+    /// The request line after its method, and the headers that are the same every time.
     opening: Box<str>,
     own_tls: Option<Box<OwnTls>>,
 }
@@ -55,15 +58,16 @@ impl Destination {
         let identity = identity.filter(|_| is_https);
         let opening = match proxy.filter(|_| !is_https) {
             Some(proxy) => {
-                format!("POST http://{authority}{path} HTTP/1.1\r\nHost: {authority}\r\n{}", proxy::login_line(proxy))
+                format!(" http://{authority}{path} HTTP/1.1\r\nHost: {authority}\r\n{}", proxy::login_line(proxy))
             }
-            None => format!("POST {path} HTTP/1.1\r\nHost: {authority}\r\n"),
+            None => format!(" {path} HTTP/1.1\r\nHost: {authority}\r\n"),
         };
         Ok(Self {
             host,
             port: url.port_or_known_default().context("the URL has no port")?,
             is_https,
             is_proxied: proxy.is_some(),
+            is_tunnelled: is_https,
             pool_key: PoolKey::new(&url[..Position::AfterPort], app, identity.as_ref()),
             blocked: settings.address_policy.check_literal(&url).err(),
             http2_uri: (http2 && is_https)
@@ -80,9 +84,14 @@ impl Destination {
         Self { needs_body: true, ..self }
     }
 
+    /// For a server that does not speak HTTP, whose origin the URL only stands for.
+    pub fn for_another_protocol(self) -> Self {
+        Self { is_tunnelled: true, ..self }
+    }
+
     /// A plain request is addressed to the proxy itself; HTTPS passes through it unread.
     pub(super) fn is_read_by_proxy(&self) -> bool {
-        self.is_proxied && !self.is_https
+        self.is_proxied && !self.is_tunnelled
     }
 
     /// None without an identity.
@@ -95,6 +104,7 @@ impl Destination {
         const FOR_THE_REST: usize = 64;
         let of_headers: usize = message.headers.iter().map(|(name, value)| name.len() + value.len() + 4).sum();
         let mut head = Vec::with_capacity(self.opening.len() + of_headers + FOR_THE_REST);
+        head.extend_from_slice(message.method.as_str().as_bytes());
         head.extend_from_slice(self.opening.as_bytes());
         for (name, value) in message.headers.iter() {
             [name, b": ", value, b"\r\n"].iter().for_each(|part| head.extend_from_slice(part));

@@ -65,7 +65,7 @@ impl Dialer {
     ) -> Result<Connection, Failure> {
         let started = Instant::now();
         let tcp = match self.proxy.as_ref().filter(|_| to.is_proxied) {
-            Some(proxy) if to.is_https => proxy::tunnel(proxy, &to.host, to.port, deadline).await?,
+            Some(proxy) if to.is_tunnelled => proxy::tunnel(proxy, &to.host, to.port, deadline).await?,
             Some(proxy) => proxy::connect(proxy, deadline).await?,
             None => {
                 const SILENT: &str = ", while connecting. Check the URL's port, and that the firewall lets us in";

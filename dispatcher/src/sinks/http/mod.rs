@@ -26,7 +26,7 @@ use hookhaul_shared::settings::Settings;
 use http::Uri;
 use tokio::time::{Instant, sleep};
 
-use self::connection::Connection;
+use self::connection::{Connection, Stream};
 pub use self::destination::{Destination, Options};
 use self::dialer::Dialer;
 use self::exchange::Exchange;
@@ -61,16 +61,25 @@ impl Client {
         tokio::join!(self.pool.close_idle_connections(), self.links.close_idle_connections(), warnings);
     }
 
-    pub async fn post(&self, to: &Destination, message: &Message, timeout: Duration) -> Result<Receipt, Failure> {
+    /// A connection for another protocol, through the same guard, proxy and TLS.
+    pub async fn dial(&self, to: &Destination, timeout: Duration) -> Result<Box<dyn Stream>, Receipt> {
         if let Some(blocked) = &to.blocked {
-            return Err(Failure::blocked(blocked));
+            return Err(Failure::blocked(blocked).into());
+        }
+        Ok(self.dialer.connect(to, Deadline::after(timeout), false).await?.stream)
+    }
+
+    pub async fn request(&self, to: &Destination, message: &Message, timeout: Duration) -> Receipt {
+        if let Some(blocked) = &to.blocked {
+            return Failure::blocked(blocked).into();
         }
         let deadline = Deadline::after(timeout);
-        match &to.http2_uri {
+        let outcome = match &to.http2_uri {
             // Boxed so that the many attempts without it stay small.
             Some(uri) => Box::pin(self.post_offering_http2(to, uri, message, deadline)).await,
             None => self.post_in_http1(to, message, deadline).await,
-        }
+        };
+        outcome.unwrap_or_else(Receipt::from)
     }
 
     async fn post_offering_http2(

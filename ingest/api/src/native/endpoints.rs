@@ -13,6 +13,7 @@ use hookhaul_control::page::{Page, Paging};
 use hookhaul_control::probes::{self, TestEvent, TestResult};
 use hookhaul_control::replays::{self, Recovery, ReplayAnswer};
 use hookhaul_control::rotation::{self, Timing};
+use hookhaul_control::transformations::{self, Preview, Trial};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -31,7 +32,9 @@ pub fn routes() -> Routes {
         .routes(routes!(list_endpoints, create_endpoint))
         .routes(routes!(get_endpoint, put_endpoint, update_endpoint, delete_endpoint))
         .routes(routes!(test_endpoint))
+        .routes(routes!(preview_transformation))
         .routes(routes!(rotate_endpoint_secret))
+        .routes(routes!(rotate_poll_token))
         .routes(routes!(recover_endpoint))
         .routes(routes!(reactivate_endpoint))
 }
@@ -126,6 +129,26 @@ async fn delete_endpoint(InApp(app, id): InApp<Manage>) -> Reply<Done> {
 )]
 async fn test_endpoint(InApp(app, id): InApp<Manage>, Input(event): Input<TestEvent>) -> Reply<TestResult> {
     Reply(probes::test_endpoint(&app, id, event).await)
+}
+
+/// Try a transformation
+///
+/// Runs the endpoint's script, or the one given, on an event. Nothing is sent. A script that fails gets a 400.
+#[utoipa::path(
+    post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/transformation/preview", tag = "Endpoints",
+    request_body = Trial, responses((status = OK, body = Preview))
+)]
+async fn preview_transformation(InApp(app, id): InApp<Manage>, Input(trial): Input<Trial>) -> Reply<Preview> {
+    Reply(transformations::preview(&app, id, trial).await)
+}
+
+/// Replace the endpoint's poll token
+#[utoipa::path(
+    post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/rotate-poll-token", tag = "Endpoints",
+    responses((status = OK, body = Endpoint))
+)]
+async fn rotate_poll_token(InApp(app, id): InApp<Manage>) -> Reply<Endpoint> {
+    Reply::of(rotation::rotate_poll_token(&app, id).await, Endpoint::of(&app))
 }
 
 /// Rotate the endpoint's own signing secret

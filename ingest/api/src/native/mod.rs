@@ -8,6 +8,7 @@ mod endpoints;
 mod events;
 mod keys;
 pub mod openapi;
+mod polls;
 mod replays;
 mod reply;
 mod routes;
@@ -29,12 +30,12 @@ use crate::once::act_once;
 pub fn router(service: Arc<Service>) -> Router {
     let api = Api(service);
     let managing = routes::managing().route_layer(from_fn_with_state(api.clone(), act_once));
-    serve(managing.merge(triggers::routes()).merge(openapi::routes()), api)
+    serve(managing.merge(triggers::routes()).merge(polls::routes()).merge(openapi::routes()), api)
 }
 
-/// What receivers need, for an address that does not offer the rest.
+/// What receivers and pollers need, for an address that does not offer the rest.
 pub fn public_router(service: Arc<Service>) -> Router {
-    serve(apps::public_routes(), Api(service))
+    serve(apps::public_routes().merge(polls::routes()), Api(service))
 }
 
 fn serve(routes: Routes, api: Api) -> Router {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::reply::{Refusal, Reply, Routes};
-use super::{routes, triggers};
+use super::{polls, routes, triggers};
 use hookhaul_control::deliveries::StatusFilter;
 use hookhaul_control::timeseries::Interval;
 use hookhaul_shared::error::Code;
@@ -32,7 +32,7 @@ const REFUSALS: [(Code, &str); 7] = [
 
 pub static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
     let mut document = json!(
-        Shell::openapi().merge_from(routes::managing().merge(triggers::routes()).merge(self::routes()).into_openapi())
+        Shell::openapi().merge_from(routes::managing().merge(triggers::routes()).merge(polls::routes()).merge(self::routes()).into_openapi())
     );
     document["security"] = json!([{ "key": [] }]);
     document["components"]["securitySchemes"] = json!({ "key": { "type": "http", "scheme": "bearer" } });
@@ -47,7 +47,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     let in_path =
         in_path.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }));
     let declared = operation["parameters"].as_array().cloned().unwrap_or_default();
-    let once = (method == "post").then(|| {
+    let once = (method == "post" && !path.ends_with("/poll")).then(|| {
         let description = "The same key again gets the first answer.";
         json!({ "name": "Idempotency-Key", "in": "header", "required": false, "description": description, "schema": { "type": "string" } })
     });

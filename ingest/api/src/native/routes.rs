@@ -1,4 +1,4 @@
-//! Every route but the triggers and the OpenAPI document.
+//! Every route but the triggers, the poll and the OpenAPI document.
 
 use chrono::Utc;
 use hookhaul_shared::model::Time;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use hookhaul_shared::advice::advice;
-use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, Status, Time};
-use hookhaul_shared::store::packing::unpack_answer;
+use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, SentRequest, Status, Time};
+use hookhaul_shared::store::packing::{Exchange, unpack_answer};
 use hookhaul_shared::{keywords, row};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::access::OpenApp;
+use crate::access::{Manage, OpenApp};
 use crate::payloads::Content;
 
 keywords! {
@@ -29,6 +29,8 @@ keywords! {
         Ordered = "ordered",
         MaxConcurrency = "max_concurrency",
         RateLimit = "rate_limit",
+        AwaitingPoll = "awaiting_poll",
+        AwaitingBatch = "awaiting_batch",
     }
 }
 
@@ -83,6 +85,8 @@ pub struct Attempt {
     pub trigger: Option<AttemptTrigger>,
     /// If it failed: what is wrong, and who can mend it.
     pub advice: Option<String>,
+    /// Null without a transformation, and for a caller who may not see secrets.
+    pub request: Option<SentRequest>,
 }
 
 row! {
@@ -139,11 +143,13 @@ pub const SHOWN: &str = "
                 WHEN page.due_at > now() THEN CASE WHEN page.attempt_number = 0 THEN 'scheduled' END
                 WHEN NOT (SELECT is_active FROM apps WHERE id = page.app_id) THEN 'app_inactive'
                 WHEN NOT is_active THEN 'endpoint_disabled'
+                WHEN spec ->> 'type' = 'poll' THEN 'awaiting_poll'
                 WHEN spec -> 'ordered' = 'true' THEN 'ordered'
                 WHEN spec ->> 'max_concurrency' IS NOT NULL AND (spec ->> 'rate_limit_config' IS NULL OR (spec -> 'max_concurrency')::integer <= (
                     SELECT count(*) FROM work WHERE lease_until >= now()
                        AND id = ANY((SELECT in_flight FROM limit_ledgers WHERE endpoint_id = page.endpoint_id)::uuid[]))) THEN 'max_concurrency'
-                WHEN spec ->> 'rate_limit_config' IS NOT NULL THEN 'rate_limit' END AS hold_reason
+                WHEN spec ->> 'rate_limit_config' IS NOT NULL THEN 'rate_limit'
+                WHEN spec ? 'batch' THEN 'awaiting_batch' END AS hold_reason
     FROM page
     CROSS JOIN LATERAL (SELECT is_active, spec FROM endpoint_states WHERE id = page.endpoint_id LIMIT 1) AS endpoint
     LEFT JOIN LATERAL (
@@ -181,9 +187,9 @@ impl StoredDelivery {
 impl StoredAttempt {
     pub fn shown(self, app: &OpenApp, delivery: DeliveryId) -> Attempt {
         let (mut error, advice) = (self.error.clone(), advice(self.http_status, self.error.as_deref()));
-        let (headers, body) = match self.answer.map(|stored| unpack_answer(stored, delivery)) {
-            None => (self.response_headers, self.response_body),
-            Some(answer) => answer.inspect_err(|damage| error = Some(damage.to_string())).ok().unzip(),
+        let Exchange { headers, body, request } = match self.answer.map(|stored| unpack_answer(stored, delivery)) {
+            None => Exchange { headers: self.response_headers, body: self.response_body, request: None },
+            Some(answer) => answer.inspect_err(|damage| error = Some(damage.to_string())).unwrap_or_default(),
         };
         Attempt {
             attempt_number: self.number,
@@ -196,6 +202,7 @@ impl StoredAttempt {
             url: self.url.map(|url| app.caller.shown_url(&url).to_owned()),
             trigger: self.manual.map(|manual| if manual { AttemptTrigger::Manual } else { AttemptTrigger::Scheduled }),
             advice,
+            request: request.filter(|_| app.caller.may::<Manage>()),
         }
     }
 }

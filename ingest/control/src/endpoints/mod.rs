@@ -23,7 +23,7 @@ pub use self::uids::{put, resolve};
 use crate::access::{Access, Manage, OpenApp, Permit};
 use crate::change::change;
 use crate::page::{Page, Paging, listing};
-use crate::{apps, catalogs};
+use crate::{apps, catalogs, transformations};
 
 /// Changes an endpoint, whose credentials are masked. It also gets a new endpoint of the app, for the defaults.
 pub trait Edit: FnOnce(&mut EndpointConfig, &EndpointConfig) -> Result<()> {}
@@ -71,10 +71,11 @@ pub async fn open_app_of(permit: &Permit<Manage>, id: EndpointId) -> Result<Acce
     permit.open(&slug.ok_or_else(|| Error::not_found("endpoint"))?).await
 }
 
-/// A new endpoint of the app, and the events that its subscriptions are held to.
-async fn surroundings(app: &OpenApp) -> Result<(EndpointConfig, Vec<EventDefinition>)> {
-    let blank = apps::config(app).await?.blank_endpoint();
-    Ok((blank, catalogs::of_app(app).await?.map(|catalog| catalog.events).unwrap_or_default()))
+/// A new endpoint of the app, the events that its subscriptions are held to, and whether it may have a script.
+async fn surroundings(app: &OpenApp) -> Result<(EndpointConfig, Vec<EventDefinition>, bool)> {
+    let of_app = apps::config(app).await?;
+    let catalog = catalogs::of_app(app).await?.map(|catalog| catalog.events).unwrap_or_default();
+    Ok((of_app.blank_endpoint(), catalog, of_app.spec.allow_transformations))
 }
 
 pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
@@ -82,11 +83,12 @@ pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
     const INSERT: Statement<NoColumns> = sql!("
         INSERT INTO endpoints (id, app_id, number, subscriptions, secrets, is_active) SELECT $1, $2, $3, '[]', '', false
         WHERE $3::integer <= $4::bigint OR (SELECT count(*) FROM endpoints WHERE app_id = $2 AND deleted_at IS NULL) < $4");
-    let (id, (blank, catalog)) = (EndpointId::mint(), surroundings(app).await?);
+    let (id, (blank, catalog, allows_scripts)) = (EndpointId::mint(), surroundings(app).await?);
     let mut config = blank.clone();
     edit(&mut config, &blank)?;
     config.unmask_inherited(&blank, &blank);
     config.settle(None, &app.service.settings)?;
+    transformations::check(app, id, &config, None, allows_scripts).await?;
     config.subscriptions = subscriptions::settled(app, config.subscriptions, catalog).await?;
 
     let (change, most) = (change(app).await?, app.service.settings.max_endpoints_per_app);
@@ -125,7 +127,7 @@ pub(crate) async fn alter(
 ) -> Result<Endpoint> {
     const FORGET_FAILURES: Statement<NoColumns> =
         sql!("UPDATE endpoints SET failure_count = 0, failing_since = NULL, auto_disabled_at = NULL WHERE id = $1");
-    let (blank, catalog) = surroundings(app).await?;
+    let (blank, catalog, allows_scripts) = surroundings(app).await?;
     let mut change = change(app).await?;
     change
         .execute(sql!("SELECT FROM endpoints WHERE id = $1 AND app_id = $2 FOR NO KEY UPDATE"), &[&id, &app.id])
@@ -135,6 +137,7 @@ pub(crate) async fn alter(
     edit(&mut config, &blank)?;
     config.unmask_inherited(&before, &blank);
     config.settle(Some(&before), &app.service.settings)?;
+    transformations::check(app, id, &config, Some(&before), allows_scripts).await?;
     if config.subscriptions == before.subscriptions {
         // Equal ones may still be spelt otherwise than they are stored.
         config.subscriptions.clone_from(&before.subscriptions);
@@ -185,7 +188,7 @@ pub async fn delete(app: &Access<Manage>, id: EndpointId) -> Result<()> {
         UPDATE endpoints SET deleted_at = now(), secrets = $3, subscriptions = '[]' WHERE id = $1 AND app_id = $2 AND deleted_at IS NULL");
     const FORGET: Statement<NoColumns> = sql!(
         "
-        UPDATE endpoint_specs SET spec = spec - '{uid,metadata,transformation}'::text[]
+        UPDATE endpoint_specs SET spec = spec - '{uid,metadata}'::text[]
             || jsonb_build_object('url', split_part(spec ->> 'url', '?', 1), 'description', NULL)
         WHERE endpoint_id = $1"
     );

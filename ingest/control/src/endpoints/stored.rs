@@ -41,7 +41,9 @@ impl Stored {
 /// Less what the caller may not see.
 pub fn shown(app: &OpenApp, endpoint: Endpoint) -> Endpoint {
     let mut config = endpoint.config.masked();
-    config.secrets.secrets.take_if(|_| !app.caller.may::<Manage>());
+    if !app.caller.may::<Manage>() {
+        config.secrets.conceal();
+    }
     config.spec.destination.url = app.caller.shown_url(config.url()).to_owned();
     if let Some(oauth2) = &mut config.secrets.oauth2 {
         oauth2.token_url = app.caller.shown_url(&oauth2.token_url).to_owned();

@@ -15,7 +15,7 @@ use super::consumer::Consumer;
 use super::error::{Error, Result};
 use super::frame::{BEFORE_PROPERTIES, FrameReader, FrameWriter, OVERHEAD, Outgoing};
 use super::handshake::sign_in;
-use super::incoming::Delivery;
+use super::incoming::{Delivery, MOST_BODY_BYTES};
 use super::method::{self, method};
 use super::properties::Properties;
 use super::state::{self, Reply, State, Unconfirmed, goodbye};
@@ -55,13 +55,22 @@ impl QueueStatus {
 
 impl Connection {
     pub async fn open(socket: impl AsyncRead + AsyncWrite + Send + 'static, uri: &AMQPUri, name: &str) -> Result<Self> {
+        Self::start(socket, uri, name, MOST_BODY_BYTES).await
+    }
+
+    /// For a broker that is not ours, of which no message is ever kept.
+    pub async fn open_to_publish(socket: impl AsyncRead + AsyncWrite + Send + 'static, uri: &AMQPUri, name: &str) -> Result<Self> {
+        Self::start(socket, uri, name, 0).await
+    }
+
+    async fn start(socket: impl AsyncRead + AsyncWrite + Send + 'static, uri: &AMQPUri, name: &str, most_body_bytes: usize) -> Result<Self> {
         let (reader, writer) = tokio::io::split(socket);
         let (mut reader, mut writer) = (FrameReader::new(reader, DEADLINE), FrameWriter::new(writer));
         let tuning = sign_in(&mut reader, &mut writer, uri, name).await?;
         reader.patience = tuning.heartbeat.map_or(Duration::MAX, |heartbeat| 2 * heartbeat);
 
         let (outgoing, to_write) = mpsc::unbounded_channel();
-        let state = Arc::new(State::new(outgoing));
+        let state = Arc::new(State::new(outgoing, most_body_bytes));
         let served = state.clone();
         let serving = tokio::spawn(async move {
             let mut writing = pin!(state::write(writer, to_write, tuning));

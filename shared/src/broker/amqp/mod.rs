@@ -15,6 +15,7 @@ mod state;
 mod table;
 mod wire;
 
+pub use amq_protocol_uri::AMQPUri as Uri;
 pub use connection::{Connection, QueueStatus};
 pub use consumer::Consumer;
 pub use error::Error;

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::error::{Error, Result};
 use super::frame::{FrameReader, FrameWriter, Outgoing};
 use super::handshake::Tuning;
-use super::incoming::{Delivery, MOST_BODY_BYTES, MOST_HELD_BYTES, envelope, read_message};
+use super::incoming::{Delivery, MOST_HELD_BYTES, envelope, read_message};
 use super::method::{self, Method, method};
 use super::wire::Writer;
 
@@ -83,14 +83,14 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(outgoing: mpsc::UnboundedSender<Outgoing>) -> Self {
+    pub fn new(outgoing: mpsc::UnboundedSender<Outgoing>, most_body_bytes: usize) -> Self {
         let waiting = Waiting {
             outgoing,
             calls: VecDeque::new(),
             published: 0,
             unconfirmed: BTreeMap::new(),
             consumer: None,
-            most_body_bytes: MOST_BODY_BYTES,
+            most_body_bytes,
         };
         Self { waiting: Mutex::new(Ok(waiting)), blocked: watch::Sender::default() }
     }

@@ -97,6 +97,11 @@ impl Table {
         self.with(name, b'S', text.as_bytes())
     }
 
+    /// None if a name is too long.
+    pub fn of_texts<'a>(fields: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Option<Self> {
+        fields.map(|(name, bytes)| (name.len() <= u8::MAX.into()).then_some((name, Value { kind: b'S', bytes }))).collect()
+    }
+
     pub fn with_long(self, name: &'static str, number: i64) -> Self {
         self.with(name, b'l', &number.to_be_bytes())
     }

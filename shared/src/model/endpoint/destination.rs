@@ -7,13 +7,29 @@ use url::Url;
 use crate::credentials::take_basic_authorization;
 use crate::error::{Error, Result};
 use crate::input::check_text;
+use crate::keywords;
 use crate::model::is_default;
 use crate::settings::Settings;
 
 const MOST_URL_BYTES: usize = 4096;
 
+keywords! {
+    /// How its events get there: by a request, by being fetched, or through a queue of the customer's.
+    #[derive(Default)]
+    EndpointType {
+        #[default]
+        Http = "http",
+        Poll = "poll",
+        Amqp = "amqp",
+        Sqs = "sqs",
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Destination {
+    #[serde(default, rename = "type", skip_serializing_if = "is_default")]
+    pub kind: EndpointType,
+    /// For the other types it is not given but worked out, as what lists and emails call the endpoint.
     pub url: String,
     /// Whether HTTP/2 is offered in the TLS handshake.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -21,6 +37,11 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// None if it has none of its own.
+    pub fn http_url(&self) -> Option<&str> {
+        (self.kind == EndpointType::Http).then_some(&self.url)
+    }
+
     /// Leaves the URL as it will be requested, and returns the authorization that was written into it.
     pub(super) fn settle(&mut self, settings: &Settings) -> Result<Option<String>> {
         let mut url = checked_url("url", &self.url, settings)?;
@@ -31,7 +52,7 @@ impl Destination {
 }
 
 /// For any URL that a customer can aim us at.
-pub(super) fn checked_url(field: &str, given: &str, settings: &Settings) -> Result<Url> {
+pub(crate) fn checked_url(field: &str, given: &str, settings: &Settings) -> Result<Url> {
     let (invalid, given) = (|problem: &str| Error::invalid(field, problem), given.trim());
     check_text(field, given, MOST_URL_BYTES)?;
     if given.contains(char::is_control) {
@@ -60,7 +81,7 @@ pub(super) fn checked_url(field: &str, given: &str, settings: &Settings) -> Resu
 
 /// Whether what was entrusted to one URL may go to another: the same server, and no less encrypted.
 pub fn is_same_server(before: &str, now: &str) -> bool {
-    Url::parse(before).ok().zip(Url::parse(now).ok()).is_some_and(|(before, now)| {
+    before == now || Url::parse(before).ok().zip(Url::parse(now).ok()).is_some_and(|(before, now)| {
         (before.host(), before.port()) == (now.host(), now.port())
             && (before.scheme() == now.scheme() || now.scheme() == "https")
     })

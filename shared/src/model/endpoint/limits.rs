@@ -28,6 +28,27 @@ pub struct RateLimit {
     pub max_requests: i64,
 }
 
+/// A request carries a JSON array of events. It goes when it is full, holds 1 MiB of payloads, or its oldest has waited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Batch {
+    #[schema(minimum = 1, maximum = 1000, example = 100)]
+    pub max_events: i32,
+    #[schema(minimum = 0, maximum = 60_000, example = 1000)]
+    pub max_wait_ms: i32,
+}
+
+impl Batch {
+    /// What an event weighs in a batch beyond its payload. The claim in `V2__limits.sql` counts the same.
+    pub const BYTES_PER_EVENT: usize = 1024;
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self { max_events: 100, max_wait_ms: 1000 }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     #[serde(rename = "rate_limit_config")]
@@ -37,11 +58,14 @@ pub struct Limits {
     /// Means nothing without `ordered`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub order_by: OrderBy,
+    /// The other limits count a batch as one request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub batch: Option<Batch>,
 }
 
 impl Limits {
     pub fn any(&self) -> bool {
-        self.rate.is_some() || self.max_concurrency.is_some() || self.ordered
+        self.rate.is_some() || self.max_concurrency.is_some() || self.ordered || self.batch.is_some()
     }
 
     /// How many attempts may be under way at once. None if they need not be counted.
@@ -57,6 +81,10 @@ impl Limits {
         if let Some(rate) = self.rate {
             check_range("rate_limit_config.duration_ms", rate.duration_ms, 1..=86_400_000)?;
             check_range("rate_limit_config.max_requests", rate.max_requests, 1..=1_000_000)?;
+        }
+        if let Some(batch) = self.batch {
+            check_range("batch.max_events", batch.max_events, 1..=1000)?;
+            check_range("batch.max_wait_ms", batch.max_wait_ms, 0..=60_000)?;
         }
         self.max_concurrency.map(|most| check_range("max_concurrency", most, 1..=1000)).transpose().map(drop)
     }

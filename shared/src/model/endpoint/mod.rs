@@ -1,30 +1,44 @@
 //! An endpoint: where an app's events go, and how. Its spec is made of parts, each with its own rules.
 
+mod amqp;
+mod combination;
 mod destination;
 mod limits;
 mod oauth2;
 mod policy;
 mod secrets;
 mod shape;
+mod sqs;
 mod subscription;
 mod tls;
+mod transformation;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::destination::{Destination, is_same_server, without_query};
-pub use self::limits::{Limits, OrderBy, RateLimit};
+pub use self::amqp::Amqp;
+pub use self::combination::POLL_TOKEN_PREFIX;
+pub(crate) use self::destination::checked_url;
+pub use self::destination::{Destination, EndpointType, is_same_server, without_query};
+pub use self::limits::{Batch, Limits, OrderBy, RateLimit};
 pub use self::oauth2::{ClientAuth, OAuth2};
 pub use self::policy::{Policy, RetryOn};
 pub(super) use self::secrets::unmask;
-pub use self::secrets::{EndpointSecrets, MASK};
+pub use self::secrets::EndpointSecrets;
 pub use self::shape::{BodyFormat, Shape};
 pub use self::subscription::Subscription;
+pub use self::sqs::Sqs;
 pub use self::tls::Tls;
+pub use self::transformation::Transformation;
 use super::naming::{Metadata, check_metadata, check_uid};
 use super::{EndpointId, EndpointNumber, Time, Unknown, check_channels, is_default};
 use crate::error::Result;
 use crate::input::check_description;
 use crate::settings::Settings;
+
+/// What a credential reads back as.
+pub const MASK: &str = "********";
+const NOTHING_STORED: &str = "is masked, but there is no stored value to keep";
+const HOST_CHANGED: &str = "must be given again, or removed, because the host that it was given for has changed";
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -112,10 +126,8 @@ impl EndpointConfig {
     /// Checks an edit of `before`, and gives it the form in which it is stored. What the installation's settings
     /// rule on is checked only if it changed, so that an endpoint can still be edited after they were tightened.
     pub fn settle(&mut self, before: Option<&Self>, settings: &Settings) -> Result<()> {
-        if before.is_none_or(|before| before.url() != self.url()) {
-            let authorization = self.spec.destination.settle(settings)?;
-            authorization.into_iter().for_each(|value| self.secrets.set_authorization(value));
-        }
+        self.settle_destination(before, settings)?;
+        self.check_combination()?;
         self.secrets.settle(&self.spec.destination, before.map(|it| (&it.secrets, &it.spec.destination)), settings)?;
         check_description("description", self.spec.description.as_deref())?;
         self.spec.uid.as_deref().map_or(Ok(()), check_uid)?;

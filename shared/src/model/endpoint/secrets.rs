@@ -8,14 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::destination::{Destination, is_same_server};
-use super::oauth2::OAuth2;
-use super::tls::Tls;
+use super::{Amqp, HOST_CHANGED, MASK, NOTHING_STORED, OAuth2, Sqs, Tls, Transformation};
 use crate::error::{Error, Result};
 use crate::model::{Time, Unknown};
 use crate::settings::{RESERVED_HEADERS, Settings};
 use crate::signing::{CustomSignature, Rotation, Secret};
-
-pub const MASK: &str = "********";
 
 const MOST_HEADERS: usize = 50;
 const MOST_HEADER_BYTES: usize = 16 << 10;
@@ -31,6 +28,15 @@ pub struct EndpointSecrets {
     pub oauth2: Option<OAuth2>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transformation: Option<Transformation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amqp: Option<Amqp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sqs: Option<Sqs>,
+    /// An endpoint that is polled and has none gets a new one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub poll_token: Option<String>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -56,6 +62,7 @@ impl EndpointSecrets {
             self.tls
                 .as_mut()
                 .and_then(|it| Some(credential("tls.client_key_pem".to_owned(), it.client_key_pem.as_mut()?))),
+            self.sqs.as_mut().map(|it| credential("sqs.secret_access_key".to_owned(), &mut it.secret_access_key)),
         ];
         headers.chain(options.into_iter().flatten()).collect()
     }
@@ -66,6 +73,15 @@ impl EndpointSecrets {
 
     pub(super) fn mask(&mut self) {
         self.credentials("").into_iter().for_each(|credential| MASK.clone_into(credential.value));
+        self.amqp.iter_mut().for_each(Amqp::mask);
+    }
+
+    /// For a caller who may not see those secrets that are shown again.
+    pub fn conceal(&mut self) {
+        (self.secrets, self.poll_token) = (None, None);
+        if let Some(transformation) = &mut self.transformation {
+            transformation.variables.values_mut().for_each(|value| MASK.clone_into(value));
+        }
     }
 
     /// The names of the options that are kept here, beyond the two that every endpoint has.
@@ -99,6 +115,7 @@ impl EndpointSecrets {
             signature.check(&settings.jwt_header).map_err(|error| error.of_field("custom_signature"))?;
         }
         self.tls = self.tls.take().map_or(Ok(None), Tls::settled).map_err(|error| error.of_field("tls"))?;
+        self.transformation.iter().try_for_each(Transformation::check).map_err(|error| error.of_field("transformation"))?;
         self.check_no_header_is_set_twice()
     }
 
@@ -131,12 +148,12 @@ impl Credential<'_> {
                 invalid("starts with the stars that stand for the stored value; remove them to give a new one")
             }
             _ if self.value != MASK => Ok(()),
-            None => invalid("is masked, but there is no stored value to keep"),
+            None => invalid(NOTHING_STORED),
             Some(kept) if kept.given_for.iter().zip(&self.given_for).all(|(was, is)| is_same_server(was, is)) => {
                 self.value.clone_from(kept.value);
                 Ok(())
             }
-            Some(_) => invalid("must be given again, or removed, because the host that it was given for has changed"),
+            Some(_) => invalid(HOST_CHANGED),
         }
     }
 }

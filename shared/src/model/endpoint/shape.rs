@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::keywords;
 
 keywords! {
-    /// Whether the payload is wrapped with its type and time, or sent alone.
+    /// Whether the payload is wrapped with its type and time, sent alone, or wrapped as CloudEvents 1.0 prescribes.
     #[derive(Default)]
     BodyFormat {
         #[default]
         Envelope = "envelope",
         Raw = "raw",
+        Cloudevents = "cloudevents",
     }
 }
 

@@ -1,6 +1,7 @@
 //! How an attempt is stored. Format 2 packs its answer, and keeps a first one that succeeded in its delivery's row.
 
 use super::delivery::Delivery;
+use crate::advice::SCRIPT_FAILED;
 use crate::model::{AppId, Attempt, EventId};
 use crate::settings::KeepAnswers;
 use crate::sql;
@@ -34,7 +35,9 @@ impl<'a> Made<'a> {
 
     pub fn answer(&self) -> Option<Vec<u8>> {
         let (headers, body) = (self.kept(&self.attempt.response_headers), self.kept(&self.attempt.response_body));
-        headers.or(body).map(|_| pack_answer(headers.unwrap_or_default(), body.unwrap_or_default()))
+        let request = self.attempt.request.as_deref();
+        (headers.or(body).is_some() || request.is_some())
+            .then(|| pack_answer(headers.unwrap_or_default(), body.unwrap_or_default(), request))
     }
 }
 
@@ -69,17 +72,18 @@ pub async fn insert(transaction: &Transaction, made: &[Made<'_>], is_finished: b
     Ok(())
 }
 
-/// Removes what receivers answered to an event, which may quote it, as may the query of a URL.
+/// Removes what receivers answered to an event, which may quote it, as may the query of a URL and a script's error.
 pub async fn erase_answers(transaction: &Transaction, app: AppId, event: EventId, is_finished: bool) -> Result<()> {
     const OF_FORMAT_1: Statement<NoColumns> =
         sql!("UPDATE attempts SET response_body = NULL, response_headers = NULL WHERE delivery_id BETWEEN $1 AND $2");
     const OF_FORMAT_2: Statement<NoColumns> = sql!(ONCE_FINISHED, "
         WITH folded AS (UPDATE finished SET answer = NULL, url = split_part(url, '?', 1) WHERE app_id = $3 AND id BETWEEN $1 AND $2)
-        UPDATE attempts SET answer = NULL, url = split_part(url, '?', 1) WHERE delivery_id BETWEEN $1 AND $2");
+        UPDATE attempts SET answer = NULL, url = split_part(url, '?', 1), error = CASE WHEN starts_with(error, $4) THEN $4 ELSE error END
+        WHERE delivery_id BETWEEN $1 AND $2");
     let (first, last) = event.deliveries();
     transaction.execute(OF_FORMAT_1, &[&first, &last]).await?;
     if is_finished {
-        transaction.execute(OF_FORMAT_2, &[&first, &last, &app]).await?;
+        transaction.execute(OF_FORMAT_2, &[&first, &last, &app, &SCRIPT_FAILED]).await?;
     }
     Ok(())
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::delivery::Delivery;
 use super::lease::{LEASE, Lease};
-use crate::model::{AppId, Attempt, DeliveryId, EndpointId, EventId, Time};
+use crate::model::{AppId, Attempt, DeliveryId, Ending, EndpointId, EventId, Time};
 use crate::sealing::random_bytes;
+use crate::store::packing::unpack_payload;
 use crate::store::{Connection, Result, Statement, column};
 use crate::{row, sql};
 
@@ -66,6 +67,16 @@ row! {
         pub content_type: Option<String>,
         pub ordering_key: Option<String>,
         pub traceparent: Option<String>,
+    }
+}
+
+impl Content {
+    /// The payload as it was published, or else how a delivery of it must end.
+    pub fn take_payload(&mut self, event: EventId) -> std::result::Result<Vec<u8>, Ending> {
+        unpack_payload(self.payload.take().ok_or_else(Ending::event_erased)?, event).map_err(|error| {
+            tracing::error!(%error, "cannot send an event");
+            Ending::payload_damaged()
+        })
     }
 }
 

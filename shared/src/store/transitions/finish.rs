@@ -33,7 +33,7 @@ pub(super) async fn finish_with(
     let (mut failing, mut expired) = (Vec::new(), Vec::new());
     for (delivery, ending) in endings {
         tally.of(delivery.app_id, delivery.endpoint_id, delivery.id.event()).count_ending(ending, 1);
-        if **ending != Ending::Delivered && **ending != Ending::event_erased() {
+        if **ending != Ending::Delivered && ![Ending::event_erased(), Ending::cancelled()].contains(ending) {
             failing.push(delivery.endpoint_id);
         }
         if ending.status() == Status::Expired {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::claim::{Ask, Claim, Content, Found, WITH_CONTENT};
 use super::lease::{LEASE, Lease};
 use super::settle::Settlement;
-use crate::model::{Attempt, DeliveryId, EndpointId, Limits};
+use crate::model::{Attempt, DeliveryId, EndpointId, Limits, OrderBy};
 use crate::sealing::random_bytes;
 use crate::store::{Connection, Json, Result, Statement, column};
 use crate::{row, sql};
@@ -20,6 +20,41 @@ pub struct LimitedAsk<'a> {
     /// How long after the claim its attempts count as having started, against a rate limit.
     pub margin: Duration,
     pub answers: &'a [Answer],
+}
+
+/// Who is claiming.
+#[derive(Debug, Clone, Copy)]
+pub enum Claimant {
+    Dispatcher,
+    /// It renews nothing, so its leases last for as long as it has to acknowledge.
+    Poller { timeout: Duration },
+}
+
+/// How many of an endpoint's deliveries its pollers may hold at once.
+const MOST_POLLED: i32 = 10_000;
+
+impl Claimant {
+    /// A `run` is many at once in their order, and nothing more while any of them is out.
+    fn order(self, limits: Limits) -> Option<&'static str> {
+        let takes_many = limits.batch.is_some() || matches!(self, Self::Poller { .. });
+        let by = limits.ordered.then_some(limits.order_by)?;
+        Some(if takes_many && by == OrderBy::Endpoint { "run" } else { by.as_str() })
+    }
+
+    /// A poller always has one, so that the ledger lists what it holds.
+    fn concurrency(self, limits: Limits) -> Option<i32> {
+        match self {
+            Self::Dispatcher => limits.concurrency(),
+            Self::Poller { .. } => limits.max_concurrency.or(Some(MOST_POLLED)),
+        }
+    }
+
+    fn lease(self) -> Duration {
+        match self {
+            Self::Dispatcher => LEASE,
+            Self::Poller { timeout } => timeout,
+        }
+    }
 }
 
 /// An attempt that is over but not yet recorded, and so need not keep the next one waiting.
@@ -39,7 +74,7 @@ pub struct Success {
 impl Success {
     pub fn of(settlement: &Settlement) -> Option<Self> {
         let attempt = settlement.attempt.as_ref().filter(|attempt| attempt.succeeded())?;
-        let attempt = Attempt { response_headers: None, response_body: None, ..attempt.clone() };
+        let attempt = Attempt { response_headers: None, response_body: None, request: None, ..attempt.clone() };
         Some(Self { number: settlement.delivery.attempt_number, attempt })
     }
 }
@@ -70,10 +105,10 @@ const CLAIM: Statement<Turn> = sql!(Turn => "
     WITH turn AS MATERIALIZED (
         SELECT endpoint, turn.*
         FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::timestamptz[], $5::integer[], $6::bigint[],
-                    $7::text[], $8::integer[], $9::bigint[], $10::bigint[], $11::bigint[])
-            AS ask (endpoint, app, version, due_from, slots, bytes, order_by, concurrency, max_requests, span, margin)
+                    $7::text[], $8::integer[], $9::bigint[], $10::bigint[], $11::bigint[], $17::integer[], $18::integer[])
+            AS ask (endpoint, app, version, due_from, slots, bytes, order_by, concurrency, max_requests, span, margin, batch_size, batch_wait_ms)
         CROSS JOIN LATERAL claim_limited(
-            endpoint, app, version, due_from, slots, bytes, order_by, concurrency, max_requests, span, margin,
+            endpoint, app, version, due_from, slots, bytes, order_by, concurrency, max_requests, span, margin, batch_size, batch_wait_ms,
             (SELECT coalesce(jsonb_object_agg(delivery, answer), '{}')
              FROM unnest($12::uuid[], $13::uuid[], $14::jsonb[]) AS answered (owner, delivery, answer) WHERE owner = endpoint),
             $15, now() + make_interval(secs => $16)) AS turn)
@@ -89,6 +124,7 @@ const CLAIM: Statement<Turn> = sql!(Turn => "
 /// The asks are in the order of their endpoints, in which first claims may wait for each other.
 pub async fn claim_limited(
     connection: &Connection,
+    claimant: Claimant,
     asks: &[LimitedAsk<'_>],
 ) -> Result<(Claim, HashMap<EndpointId, Then>)> {
     let token = i64::from_le_bytes(random_bytes());
@@ -104,8 +140,8 @@ pub async fn claim_limited(
                 &column(asks, |it| it.ask.due_from),
                 &column(asks, |it| it.ask.slots),
                 &column(asks, |it| it.ask.bytes),
-                &column(asks, |it| it.limits.ordered.then_some(it.limits.order_by)),
-                &column(asks, |it| it.limits.concurrency()),
+                &column(asks, |it| claimant.order(it.limits)),
+                &column(asks, |it| claimant.concurrency(it.limits)),
                 &column(asks, |it| it.limits.rate.map(|rate| rate.max_requests)),
                 &column(asks, |it| it.limits.rate.map(|rate| rate.duration_ms * 1000)),
                 &column(asks, |it| it.margin.as_micros() as i64),
@@ -113,7 +149,9 @@ pub async fn claim_limited(
                 &column(&answers, |(_, answer)| answer.lease.delivery),
                 &column(&answers, |(_, answer)| json!({ "lease": answer.lease.token, "delivered": answer.delivered })),
                 &token,
-                &LEASE.as_secs_f64(),
+                &claimant.lease().as_secs_f64(),
+                &column(asks, |it| it.limits.batch.map(|batch| batch.max_events)),
+                &column(asks, |it| it.limits.batch.map(|batch| batch.max_wait_ms)),
             ],
         )
         .await?;

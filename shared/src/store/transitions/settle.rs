@@ -18,6 +18,8 @@ use crate::{row, sql};
 #[derive(Debug, Clone)]
 pub enum Next {
     RetryIn(Duration),
+    /// Back to its old place in line, where it was due at this time.
+    Return(Time),
     End(Ending),
 }
 
@@ -61,7 +63,8 @@ pub async fn settle(transaction: &Transaction, settlements: &[&Settlement], keep
             separate.push(made);
         }
         match next {
-            Next::RetryIn(wait) => retries.push((delivery, *wait)),
+            Next::RetryIn(wait) => retries.push((delivery, *wait, None)),
+            Next::Return(due_at) => retries.push((delivery, Duration::ZERO, Some(*due_at))),
             Next::End(ending) => endings.push((delivery, ending)),
         }
     }
@@ -74,12 +77,12 @@ pub async fn settle(transaction: &Transaction, settlements: &[&Settlement], keep
     written.map(drop)
 }
 
-async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration)]) -> Result<()> {
+async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration, Option<Time>)]) -> Result<()> {
     const RESCHEDULE: Statement<NoColumns> = sql!("
         INSERT INTO work (id, app_id, endpoint_id, event_name, payload_bytes, attempt_number, attempts_spent, event_id, due_at, awaits_retry)
-        SELECT id, app, endpoint, name, bytes, number, spent, event_of(id), now() + wait_ms * interval '1 millisecond', true
-        FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::bigint[])
-            AS retry (id, app, endpoint, name, bytes, number, spent, wait_ms)");
+        SELECT id, app, endpoint, name, bytes, number, spent, event_of(id), coalesce(place, now() + wait_ms * interval '1 millisecond'), place IS NULL
+        FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::integer[], $7::integer[], $8::bigint[], $9::timestamptz[])
+            AS retry (id, app, endpoint, name, bytes, number, spent, wait_ms, place)");
     if retries.is_empty() {
         return Ok(());
     }
@@ -87,14 +90,15 @@ async fn reschedule(transaction: &Transaction, retries: &[(&Delivery, Duration)]
         .execute(
             RESCHEDULE,
             &[
-                &column(retries, |(delivery, _)| delivery.id),
-                &column(retries, |(delivery, _)| delivery.app_id),
-                &column(retries, |(delivery, _)| delivery.endpoint_id),
-                &column(retries, |(delivery, _)| &delivery.event_name),
-                &column(retries, |(delivery, _)| delivery.payload_bytes),
-                &column(retries, |(delivery, _)| delivery.attempt_number),
-                &column(retries, |(delivery, _)| delivery.attempts_spent),
-                &column(retries, |(_, wait)| wait.as_millis() as i64),
+                &column(retries, |(delivery, ..)| delivery.id),
+                &column(retries, |(delivery, ..)| delivery.app_id),
+                &column(retries, |(delivery, ..)| delivery.endpoint_id),
+                &column(retries, |(delivery, ..)| &delivery.event_name),
+                &column(retries, |(delivery, ..)| delivery.payload_bytes),
+                &column(retries, |(delivery, ..)| delivery.attempt_number),
+                &column(retries, |(delivery, ..)| delivery.attempts_spent),
+                &column(retries, |(_, wait, _)| wait.as_millis() as i64),
+                &column(retries, |(.., place)| place),
             ],
         )
         .await

@@ -31,7 +31,8 @@ pub async fn post(link: &Link, uri: &Uri, message: &Message, deadline: Deadline)
 }
 
 fn request(uri: &Uri, message: &Message) -> http::Result<Request<()>> {
-    let request = message.headers.iter().fold(Request::post(uri), |request, (name, value)| request.header(name, value));
+    let request = Request::builder().method(&message.method).uri(uri);
+    let request = message.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
     let mut request = request.header(CONTENT_LENGTH, message.body.len()).body(())?;
     request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
     Ok(request)

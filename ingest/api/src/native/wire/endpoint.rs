@@ -3,9 +3,9 @@ use std::collections::BTreeMap;
 use hookhaul_control::access::OpenApp;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{present, required};
-use hookhaul_shared::model::endpoint::{OAuth2, Tls};
+use hookhaul_shared::model::endpoint::{Amqp, Batch, OAuth2, Sqs, Tls, Transformation};
 use hookhaul_shared::model::{
-    self, BodyFormat, EndpointConfig, EndpointId, OrderBy, RateLimit, RetryOn, Subscription, Time, Wait,
+    self, BodyFormat, EndpointConfig, EndpointId, EndpointType, OrderBy, RateLimit, RetryOn, Subscription, Time, Wait,
 };
 use hookhaul_shared::signing::{CustomSignature, Rotation};
 
@@ -13,14 +13,17 @@ use super::options::options;
 use crate::extract::check_same_app;
 
 options! {
-    of EndpointConfig, settable: [app_slug, signing_secret];
+    of EndpointConfig, settable: [app_slug, url, signing_secret];
 
-    /// For creating an endpoint, which needs `url` and `subscriptions`, and for changing one. `null`
+    /// For creating an endpoint, which needs `subscriptions` and a destination, and for changing one. `null`
     /// clears a field or gives it its default.
     #[schema(example = json!({"url": "https://example.com/webhooks", "subscriptions": [{"event_name": "invoice.*"}]}))]
     EndpointInput {
         /// Needless, and refused if it is not the one that the path names.
         app_slug: Option<String>,
+        /// For the type `http`. `user:password@` in it becomes an `Authorization` header.
+        #[serde(default, deserialize_with = "present")]
+        url: Option<Option<String>>,
         /// Signs in place of the app's.
         #[serde(default, deserialize_with = "present")]
         signing_secret: Option<Option<String>>,
@@ -30,6 +33,10 @@ options! {
         id: EndpointId,
         deployment_id: String,
         app_slug: String,
+        /// Null unless its type is `http`.
+        url: Option<String>,
+        /// For the type `poll`. Null for a caller who may not see secrets.
+        poll_token: Option<String>,
         /// Null if the app's secret signs, or for a caller who may not see secrets.
         signing_secret: Option<String>,
         /// Null without a client certificate of its own.
@@ -48,8 +55,9 @@ options! {
         updated_at: Time,
     }
 
-    /// `user:password@` in it becomes an `Authorization` header.
-    url: String = spec.destination.url,
+    r#type: EndpointType = spec.destination.kind,
+    amqp: Option<Amqp> = secrets.amqp,
+    sqs: Option<Sqs> = secrets.sqs,
     description: Option<String> = spec.description,
     /// Your own name for it, which works in paths in place of the id.
     uid: Option<String> = spec.uid,
@@ -77,6 +85,8 @@ options! {
     /// How long it may fail before it is disabled: from 1s to 365d. Null stands for the installation's time.
     auto_disable_after: Option<Wait> = spec.policy.auto_disable_after,
     body_format: BodyFormat = spec.shape.body_format,
+    transformation: Option<Transformation> = secrets.transformation,
+    batch: Option<Batch> = spec.limits.batch,
     rate_limit_config: Option<RateLimit> = spec.limits.rate,
     /// From 1 to 1,000.
     max_concurrency: Option<i32> = spec.limits.max_concurrency,
@@ -88,7 +98,9 @@ options! {
 
 impl EndpointInput {
     pub fn check_complete(&self) -> Result<()> {
-        required("url", self.url.as_ref())?;
+        if self.r#type.flatten().unwrap_or_default() == EndpointType::Http {
+            required("url", self.url.as_ref())?;
+        }
         required("subscriptions", self.subscriptions.as_ref()).map(drop)
     }
 
@@ -101,7 +113,9 @@ impl EndpointInput {
 
     pub fn apply(mut self, app: &OpenApp, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
         check_same_app(self.app_slug.as_deref(), &app.slug)?;
-        self.url.iter().try_for_each(|url| required("url", url.as_ref()).map(drop))?;
+        if let Some(url) = self.url.take() {
+            config.spec.destination.url = url.unwrap_or_default();
+        }
         self.is_active.iter().try_for_each(|given| required("is_active", *given).map(drop))?;
         self.set_options(config, &on_null(defaults));
         if let Some(given) = self.signing_secret {
@@ -129,6 +143,8 @@ impl Endpoint {
                 id,
                 deployment_id: app.service.deployment_id.clone(),
                 app_slug: app.slug.clone(),
+                url: config.spec.destination.http_url().map(str::to_owned),
+                poll_token: config.secrets.poll_token.clone(),
                 signing_secret: config.secrets.secrets.as_ref().map(|own| own.newest().reveal()),
                 client_cert_expires_at: config.secrets.client_cert_expires_at(),
                 failure_count: health.failure_count,
