@@ -32,6 +32,8 @@ row! {
         url: String,
         failure_count: i32,
         certificate_expires_at: Option<Time>,
+        /// It tells of a failure, and another notice tells that the endpoint has been disabled since.
+        is_superseded: bool,
         /// None if the recipient is no longer to be told.
         app_slug: Option<String>,
     }
@@ -46,6 +48,7 @@ const TAKE: Statement<Notice> = sql!(Notice => "
     SELECT taken.id, kind, endpoint_id, recipient, created_at < now() - interval '24 hours' AS is_stale,
            coalesce(e.spec ->> 'url', '') AS url, coalesce(e.failure_count, 0) AS failure_count,
            (SELECT expires_at FROM client_certificates WHERE endpoint_id = e.id) AS certificate_expires_at,
+           kind = 'failing' AND EXISTS (SELECT FROM endpoints WHERE id = e.id AND auto_disabled_at IS NOT NULL) AS is_superseded,
            (SELECT slug FROM apps JOIN app_specs ON app_id = id
             WHERE id = e.app_id AND deleted_at IS NULL AND spec -> 'failure_notification_emails' ? recipient) AS app_slug
     FROM taken LEFT JOIN endpoint_states e ON e.id = endpoint_id");
@@ -87,7 +90,9 @@ impl Mailer {
     }
 
     async fn send(&self, notice: &Notice, settings: &Settings) -> anyhow::Result<()> {
-        let (Some((server, from)), Some(app)) = (&self.server, &notice.app_slug) else { return Ok(()) };
+        let (Some((server, from)), Some(app), false) = (&self.server, &notice.app_slug, notice.is_superseded) else {
+            return Ok(());
+        };
         let (subject, body) = compose(notice, app, settings);
         let to = Mailbox::new(None, notice.recipient.parse()?);
         let message = Message::builder()
@@ -127,6 +132,7 @@ fn compose(notice: &Notice, app: &str, settings: &Settings) -> (String, String) 
         None => format!("Failed attempts in a row: {}", notice.failure_count),
     };
     let subject = format!("[{product}] A webhook endpoint of {app} {what}");
-    let body = format!("This endpoint of {app} {what}:\n\n  {url}\n  {endpoint}\n  {fact}\n\n{advice}\n");
+    let page = format!("{}/portal/apps/{app}/endpoints/{endpoint}", settings.public_base(settings.listen));
+    let body = format!("This endpoint of {app} {what}:\n\n  {url}\n  {endpoint}\n  {fact}\n\n{advice}\n\n{page}\n");
     (subject, body)
 }

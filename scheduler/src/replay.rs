@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, DeliveryId, EndpointNumber, EventId, ReplayId};
-use hookhaul_shared::store::selection::{Selected, Selection};
+use hookhaul_shared::store::selection::{FOLLOWED, Selected, Selection};
 use hookhaul_shared::store::transitions::{self, Requeued};
-use hookhaul_shared::store::{self, Json, NoColumns, Statement, Transaction, outbox};
+use hookhaul_shared::store::{self, Json, NoColumns, Statement, Transaction, column, outbox};
 use hookhaul_shared::{row, sql};
 use serde_json::{Value, json};
 
@@ -52,6 +52,9 @@ const ADVANCE: Statement<Totals> = sql!(Totals => "
     WHERE id = $1
     RETURNING total_count, replayed_count, failed_count");
 
+const NOTE_PAGE: Statement<NoColumns> =
+    sql!("INSERT INTO replay_pages (replay_id, taken_before, delivery_ids) VALUES ($1, $2, $3)");
+
 pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
     const ANY_DUE: Statement<NoColumns> =
         sql!("SELECT FROM replays WHERE completed_at IS NULL AND next_page_at <= now() LIMIT 1");
@@ -83,6 +86,11 @@ pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
     let totals = transaction
         .query_one(ADVANCE, &[&id, &replayed, &failed, &last, &pause, &completed, &TICK.as_secs_f64()])
         .await?;
+    let taken_before = totals.replayed_count + totals.failed_count - page.len() as i64;
+    page.truncate((FOLLOWED - taken_before).max(0) as usize);
+    if !page.is_empty() {
+        transaction.execute(NOTE_PAGE, &[&id, &taken_before, &column(&page, |taken| taken.id)]).await?;
+    }
     if completed {
         let Totals { total_count: total, replayed_count: replayed, failed_count: failed } = totals;
         let payload =

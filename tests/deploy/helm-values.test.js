@@ -90,6 +90,17 @@ test("portal links follow the portal's Ingress, which does not lead to the API",
   assert.equal(find("Service", backend.service.name).spec.ports[0].targetPort, "portal");
 });
 
+test("the portal's logo is mounted where it is served, and nowhere else", async () => {
+  const portalLogo = { configMapName: "brand", key: "logo.svg" };
+  const find = await render({ existingSecret, portalLogo, settings: { PORTAL_ACCENT: "#0a7d55" } });
+  const [ingest, scheduler] = [podOf(find, "ingest"), podOf(find, "scheduler")];
+  assert.equal(settingOf(ingest, "PORTAL_ACCENT"), "#0a7d55");
+  const [{ mountPath }] = ingest.containers[0].volumeMounts;
+  assert.equal(settingOf(ingest, "PORTAL_LOGO_FILE"), `${mountPath}/logo.svg`);
+  assert.deepEqual(ingest.volumes, [{ name: "logo", configMap: { name: "brand" } }]);
+  assert.doesNotMatch(JSON.stringify(scheduler), /logo/i);
+});
+
 test("an autoscaled role's replicas are left to the autoscaler", async () => {
   const find = await render({ existingSecret, dispatcher: { autoscaling: { enabled: true } } });
   const { scaleTargetRef } = find("HorizontalPodAutoscaler", "hookhaul-dispatcher").spec;

@@ -86,6 +86,20 @@ test("one mail a day tells of an endpoint's failures, and another of its disabli
   for (const { content } of mails) assert.doesNotMatch(content, /hunter2|4242-4242|whsec_/);
 });
 
+test("a 410 sends one mail, which leads to the endpoint's page", async () => {
+  const port = await freePort();
+  const mails = await startMailServer(port);
+  const hookhaul = await startHookhaul({ ...mailSettings(port), PUBLIC_URL: "https://hooks.example.com" });
+  const { app, id } = await failingEndpoint(hookhaul.api, 410);
+  await app.deliver();
+
+  const unsent = () => hookhaul.query("SELECT FROM notices WHERE recipient = $1", [TO]);
+  await eventually(async () => (await unsent()).length === 0);
+  assert.equal(mails.length, 1);
+  assert.match(mails[0].content, /^Subject:.*disabled/im);
+  assert.ok(mails[0].content.includes(`https://hooks.example.com/portal/apps/${app.slug}/endpoints/${id}`));
+});
+
 test("a mail server that hangs, then is down, delays nothing else, and the mail follows", async (t) => {
   const port = await freePort();
   const hung = await startTcpReceiver(() => {}, { port });

@@ -164,7 +164,7 @@ test("a customer finds a delivery that waits, retries it, replays, and cancels",
   await tab.fill({ "Deliveries a second": "1" });
   await tab.press("Start replay");
   await tab.shows(/^([3-9]|\d\d) of 201/);
-  await tab.confirm("Cancel");
+  await tab.confirm("Stop replay");
   assert.equal((await app.list("/deliveries/replay"))[0].status, "cancelled");
   tab.assertNoFaults();
 });

@@ -43,7 +43,7 @@ export async function makeScene(api, text = "order.created") {
 }
 
 /** By who is the least that may see them. */
-export function pagesOf({ app, catalog, endpoint, event, delivery }) {
+export function pagesOf({ app, catalog, endpoint, event, delivery, task }) {
   const within = (paths) => paths.map((path) => `apps/${app.slug}${path}`);
   return {
     anyone: within([
@@ -57,7 +57,7 @@ export function pagesOf({ app, catalog, endpoint, event, delivery }) {
         "/signing",
         "/settings",
       ],
-      ...[`/endpoints/${endpoint}`, `/events/${event}`, `/deliveries/${delivery}`],
+      ...[`/endpoints/${endpoint}`, `/events/${event}`, `/deliveries/${delivery}`, `/replays/${task}`],
     ]),
     customer: within(["/endpoints/new", `/endpoints/${endpoint}/edit`, "/replays/new"]),
     operator: [

@@ -40,6 +40,11 @@ privateCa:
 clientCertificate:
   secretName: ""
 
+# A ConfigMap with the portal's logo under `key`. Sets PORTAL_LOGO_FILE. The colour is settings.PORTAL_ACCENT.
+portalLogo:
+  configMapName: ""
+  key: logo
+
 # The longest drain. The pods' grace period follows from it.
 shutdownGraceSeconds: 70
 

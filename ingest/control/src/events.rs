@@ -127,7 +127,7 @@ pub async fn list(app: &OpenApp, filter: &EventFilter, paging: &Paging) -> Resul
     }
     const MATCHING: &str = concatcp!(
         EVENTS,
-        " WHERE app_id = $1 AND id BETWEEN $2 AND $3 AND ($4::text IS NULL OR name = $4)
+        " WHERE app_id = $1 AND id BETWEEN $2 AND $3 AND ($4::text IS NULL OR is_named(name, $4))
         AND ($5::text IS NULL OR id = (SELECT event_id FROM idempotency_keys WHERE app_id = $1 AND key = $5))
         AND ($6::uuid[] IS NULL OR id = ANY($6)) AND ($7::text IS NULL OR id = ANY(ARRAY(SELECT id FROM events_tagged($7, $1))))"
     );

@@ -24,6 +24,7 @@ row! {
         /// Active, and their latest attempt failed.
         pub failing: i64,
         pub auto_disabled: i64,
+        pub disabled_by_hand: i64,
     }
 }
 
@@ -45,6 +46,8 @@ pub struct Backlog {
     pub waiting: i64,
     /// Events that failed, expired or were missed, however long ago, and were not dismissed.
     pub recoverable: i64,
+    /// Those of them that came while it was disabled.
+    pub missed: i64,
     /// When the first of those was accepted.
     pub since: Option<Time>,
 }
@@ -52,9 +55,10 @@ pub struct Backlog {
 /// Those with the most trouble first.
 pub async fn apps(permit: &Permit<Read>, search: Option<&str>, offset: i64, limit: i64) -> Result<Vec<AppHealth>> {
     const APPS: Statement<AppHealth> = sql!(AppHealth => "
-        SELECT slug, app_specs.name, is_active, endpoints, failing, auto_disabled FROM apps JOIN app_specs ON app_id = id CROSS JOIN LATERAL (
+        SELECT slug, app_specs.name, is_active, endpoints, failing, auto_disabled, disabled_by_hand
+        FROM apps JOIN app_specs ON app_id = id CROSS JOIN LATERAL (
             SELECT count(*) AS endpoints, count(*) FILTER (WHERE is_active AND failure_count > 0) AS failing,
-                   count(auto_disabled_at) AS auto_disabled
+                   count(auto_disabled_at) AS auto_disabled, count(*) FILTER (WHERE NOT is_active AND auto_disabled_at IS NULL) AS disabled_by_hand
             FROM endpoints WHERE app_id = apps.id AND deleted_at IS NULL) AS health
         WHERE deleted_at IS NULL AND id = coalesce($4, id) AND ", IS_SOUGHT, "
         ORDER BY failing + auto_disabled DESC, lower(app_specs.name), id OFFSET $5 LIMIT $6");
@@ -93,7 +97,8 @@ pub async fn backlog(app: &OpenApp, endpoint: EndpointId) -> Result<Backlog> {
     let criteria = Criteria { endpoint: Some(endpoint), ..all_failures_and_misses(app, (since, Time::MAX_UTC)).await? };
     let search = app.database.search().await?;
     let found = Selection::Matching(criteria).page(&search, app.id, DeliveryId::MIN, COUNT_UP_TO as usize).await?;
-    Ok(Backlog { waiting, recoverable: found.len() as i64, since: found.first().map(|first| first.id.time()) })
+    let missed = found.iter().filter(|one| one.missed).count() as i64;
+    Ok(Backlog { waiting, recoverable: found.len() as i64, missed, since: found.first().map(|first| first.id.time()) })
 }
 
 /// What the endpoint has failed to take so far is no longer in its backlog. A replay can still send it.

@@ -17,6 +17,7 @@ pub mod events;
 pub mod health;
 mod keyring;
 pub mod keys;
+pub mod missed;
 pub mod page;
 mod payloads;
 pub mod polling;

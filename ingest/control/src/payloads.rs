@@ -69,7 +69,7 @@ pub async fn search(
     const NEXT_PAGE: Statement<Stored> = sql!(Stored => "
         SELECT id, payload FROM (
             SELECT id, payload, sum(length(payload)) OVER (ORDER BY id DESC) - length(payload) AS bytes_before FROM events
-            WHERE app_id = $1 AND id >= $2 AND id < $3 AND ($4::text IS NULL OR name = $4) AND payload IS NOT NULL
+            WHERE app_id = $1 AND id >= $2 AND id < $3 AND ($4::text IS NULL OR is_named(name, $4)) AND payload IS NOT NULL
             ORDER BY id DESC LIMIT $5) AS next
         WHERE bytes_before < $6::bigint");
     let (mut found, mut before) = (Vec::new(), last);

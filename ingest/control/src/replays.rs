@@ -80,6 +80,9 @@ pub struct ReplayTask {
     pub started_at: Option<Time>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub completed_at: Option<Time>,
+    /// None if it was given ids.
+    #[serde(skip)]
+    pub criteria: Option<Criteria>,
 }
 
 row! {
@@ -93,11 +96,13 @@ row! {
         last_delivery_id: Option<DeliveryId>,
         started_at: Option<Time>,
         completed_at: Option<Time>,
+        criteria: Option<Json<Criteria>>,
     }
 }
 
 const REPLAYS: &str = "
-    SELECT id, status, rate_per_second, total_count, replayed_count, failed_count, last_delivery_id, started_at, completed_at
+    SELECT id, status, rate_per_second, total_count, replayed_count, failed_count, last_delivery_id, started_at, completed_at,
+           selection -> 'matching' AS criteria
     FROM replays WHERE app_id = $1";
 
 impl Stored {
@@ -115,6 +120,7 @@ impl Stored {
             created_at: self.id.time(),
             started_at: self.started_at,
             completed_at: self.completed_at,
+            criteria: self.criteria.map(|criteria| criteria.0),
         }
     }
 }
@@ -164,7 +170,17 @@ pub async fn cancel(app: &Access<Manage>, id: ReplayId) -> Result<ReplayAnswer> 
 pub async fn create(app: &Access<Manage>, new: NewReplay) -> Result<ReplayAnswer> {
     check_idempotency_key(new.idempotency_key.as_deref())?;
     let rate = checked_rate(new.rate_per_second)?;
-    let selection = match (new.delivery_ids, new.start_date) {
+    let key = new.idempotency_key.clone();
+    start(app, &selection(app, new).await?, rate, key).await
+}
+
+/// How many deliveries it would take now.
+pub async fn count(app: &OpenApp, new: NewReplay) -> Result<i64> {
+    Ok(selection(app, new).await?.count(&app.database.search().await?, app.id).await?)
+}
+
+async fn selection(app: &OpenApp, new: NewReplay) -> Result<Selection> {
+    Ok(match (new.delivery_ids, new.start_date) {
         (Some(mut ids), _) if (1..=MOST_IDS).contains(&ids.len()) => {
             ids.sort();
             ids.dedup();
@@ -182,11 +198,11 @@ pub async fn create(app: &Access<Manage>, new: NewReplay) -> Result<ReplayAnswer
                 event_name: new.event_name,
                 endpoint: new.endpoint_id,
                 include_missed: new.include_missed.unwrap_or(false),
+                lacking_only: false,
                 ..all_failures_and_misses(app, period(start, new.end_date, "end_date")?).await?
             })
         }
-    };
-    start(app, &selection, rate, new.idempotency_key).await
+    })
 }
 
 /// Reactivates an endpoint, and replays what it failed to take or missed. Nothing delivered is sent again.
@@ -222,6 +238,7 @@ pub(crate) async fn all_failures_and_misses(app: &OpenApp, (since, until): (Time
         event_name: None,
         endpoint: None,
         include_missed: true,
+        lacking_only: true,
     })
 }
 

@@ -36,11 +36,7 @@ impl Service {
                 .database
                 .query_one(sql!(String => "SELECT deployment_id FROM installation"), &[])
                 .await?,
-            public_url: match &context.settings.public_url {
-                Some(url) => url.as_str().trim_end_matches('/').to_owned(),
-                None if listening.ip().is_unspecified() => format!("http://localhost:{}", listening.port()),
-                None => format!("http://{listening}"),
-            },
+            public_url: context.settings.public_base(listening),
             settings: context.settings.clone(),
             keys: Keyring::new(&context),
             database: context.database.lesser_half(),

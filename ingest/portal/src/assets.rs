@@ -1,37 +1,66 @@
-//! The files that pages refer to, built into the binary.
+//! The files that pages refer to: those built into the binary, and the operator's logo and colour.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use axum::routing::get;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use bytes::Bytes;
+use hookhaul_shared::settings::Settings;
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use sha2::{Digest, Sha256};
 
+use crate::brand;
 use crate::routes::Routes;
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 6] = [
-    ("portal.css", "text/css; charset=utf-8", include_str!("assets/portal.css")),
-    ("portal.js", SCRIPT, include_str!("assets/portal.js")),
-    ("dialogs.js", SCRIPT, include_str!("assets/dialogs.js")),
-    ("live.js", SCRIPT, include_str!("assets/live.js")),
-    ("times.js", SCRIPT, include_str!("assets/times.js")),
-    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+const SCRIPTS: [(&str, &str); 4] = [
+    ("portal.js", include_str!("assets/portal.js")),
+    ("dialogs.js", include_str!("assets/dialogs.js")),
+    ("live.js", include_str!("assets/live.js")),
+    ("times.js", include_str!("assets/times.js")),
 ];
 
-pub fn scripts() -> impl Iterator<Item = String> {
-    FILES.into_iter().filter(|(_, kind, _)| *kind == SCRIPT).map(|(name, ..)| address(name))
+/// The pages of the release before ask for it by its own name.
+const ICON: &str = include_str!("assets/icon.svg");
+
+/// A logo may style itself, and runs nothing even if it is opened as a page.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox";
+
+struct Assets {
+    /// Each by its name, with its type.
+    files: Vec<(&'static str, &'static str, Bytes)>,
+    /// It changes with the files, so that a browser can keep them.
+    version: String,
 }
 
-/// It changes with the files, so that a browser can keep them.
-pub fn address(name: &str) -> String {
-    static VERSION: LazyLock<String> =
-        LazyLock::new(|| hex::encode(&Sha256::digest(FILES.map(|(_, _, text)| text).concat())[..6]));
-    format!("assets/{name}?v={}", *VERSION)
+fn assets(settings: &Settings) -> &'static Assets {
+    static ASSETS: OnceLock<Assets> = OnceLock::new();
+    ASSETS.get_or_init(|| {
+        let accent = settings.portal_accent.map(brand::stylesheet).unwrap_or_default();
+        let mut files = vec![
+            ("portal.css", "text/css; charset=utf-8", [include_str!("assets/portal.css"), &accent].concat().into()),
+            match &settings.portal_logo {
+                Some(logo) => ("logo", logo.media_type, logo.bytes.clone()),
+                None => ("logo", "image/svg+xml", ICON.into()),
+            },
+            ("icon.svg", "image/svg+xml", ICON.into()),
+        ];
+        files.extend(SCRIPTS.map(|(name, text)| (name, "text/javascript; charset=utf-8", text.into())));
+        let hash = files.iter().fold(Sha256::new(), |hash, (.., bytes)| hash.chain_update(bytes));
+        Assets { files, version: hex::encode(&hash.finalize()[..6]) }
+    })
 }
 
-pub fn routes() -> Routes {
-    FILES.into_iter().fold(Routes::new(), |routes, (name, kind, text)| {
-        let headers = [(CONTENT_TYPE, kind), (CACHE_CONTROL, "public, max-age=86400")];
-        routes.route(&format!("/assets/{name}"), get((headers, text)))
+pub fn address(settings: &Settings, name: &str) -> String {
+    format!("assets/{name}?v={}", assets(settings).version)
+}
+
+pub fn scripts() -> [&'static str; 4] {
+    SCRIPTS.map(|(name, _)| name)
+}
+
+pub fn routes(settings: &Settings) -> Routes {
+    assets(settings).files.iter().fold(Routes::new(), |routes, (name, kind, bytes)| {
+        let headers =
+            [(CONTENT_TYPE, *kind), (CACHE_CONTROL, "public, max-age=86400"), (CONTENT_SECURITY_POLICY, POLICY)];
+        routes.route(&format!("/assets/{name}"), get((headers, bytes.clone())))
     })
 }

@@ -5,6 +5,7 @@
 
 mod admit;
 mod assets;
+mod brand;
 mod catalog_parts;
 mod customer;
 mod entrance;
@@ -38,7 +39,7 @@ pub fn router(service: Arc<Service>) -> Router {
     let signed_in = Routes::merge(customer::routes(), operator::routes())
         .route_layer(from_fn_with_state(service.clone(), admit::admit));
     let pages = Routes::merge(signed_in, sign_in::routes())
-        .merge(assets::routes())
+        .merge(assets::routes(&service.settings))
         .fallback(async || Error::not_found("page"))
         .layer(from_fn_with_state(service.clone(), finish));
     Router::new()

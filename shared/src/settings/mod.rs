@@ -1,5 +1,6 @@
 //! Every setting, with its default and its rule.
 
+mod brand;
 mod reader;
 mod values;
 
@@ -7,6 +8,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use brand::{Colour, Logo};
 use http::{HeaderName, HeaderValue};
 use reader::Reader;
 pub use reader::{Pairs, SettingsError};
@@ -57,6 +59,8 @@ pub struct Settings {
     pub metrics_listen: SocketAddr,
     pub public_url: Option<Url>,
     pub portal_name: String,
+    pub portal_logo: Option<Logo>,
+    pub portal_accent: Option<Colour>,
     pub portal_frame_ancestors: Vec<String>,
     pub retry_delays: Vec<Duration>,
     pub address_policy: AddressPolicy,
@@ -120,6 +124,15 @@ impl Settings {
         Self::read(Reader::new(defaults, file, overrides)?, AdminKey::Required)
     }
 
+    /// Where customers reach the portal, with no slash at its end.
+    pub fn public_base(&self, listening: SocketAddr) -> String {
+        match &self.public_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None if listening.ip().is_unspecified() => format!("http://localhost:{}", listening.port()),
+            None => format!("http://{listening}"),
+        }
+    }
+
     fn read(mut reader: Reader, admin_key: AdminKey) -> Result<Self, SettingsError> {
         let database = reader.required("DATABASE_URL", parsed);
         let broker_nodes = reader.required("AMQP_URL", list(parsed));
@@ -141,6 +154,8 @@ impl Settings {
         let metrics_listen = reader.or("METRICS_LISTEN", "127.0.0.1:9464", values::address);
         let public_url = reader.optional("PUBLIC_URL", values::web_url);
         let portal_name = reader.or("PORTAL_NAME", "Hookhaul", parsed);
+        let portal_logo = reader.optional("PORTAL_LOGO_FILE", Logo::read);
+        let portal_accent = reader.optional("PORTAL_ACCENT", parsed);
         let frame_ancestors = reader.optional("PORTAL_FRAME_ANCESTORS", list(values::frame_ancestor));
         let retry_delays = reader.or("RETRY_DELAYS", "1m,5m,30m,2h", list(values::retry_delay));
         let allowed_networks = reader.optional("ALLOW_NETWORKS", list(values::network));
@@ -184,6 +199,8 @@ impl Settings {
                 metrics_listen: metrics_listen?,
                 public_url,
                 portal_name: portal_name?,
+                portal_logo,
+                portal_accent,
                 portal_frame_ancestors: frame_ancestors.unwrap_or_default(),
                 retry_delays: retry_delays?,
                 address_policy: AddressPolicy::allowing(allowed_networks.unwrap_or_default()),

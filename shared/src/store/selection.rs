@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FromRow, Result, Search, Statement};
 use crate::model::{AppId, DeliveryId, EndpointId, Status, Time};
-use crate::{row, sql};
+use crate::{concatcp, row, sql};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +24,9 @@ pub struct Criteria {
     pub event_name: Option<String>,
     pub endpoint: Option<EndpointId>,
     pub include_missed: bool,
+    /// Leaves out a delivery that arrived, and failed only when it was sent again.
+    #[serde(default)]
+    pub lacking_only: bool,
 }
 
 row! {
@@ -35,16 +38,27 @@ row! {
     }
 }
 
-const MATCHING: &str = "
+/// How many of a replay's first deliveries are noted, so that it can tell what became of them.
+pub const FOLLOWED: i64 = 10_000;
+
+/// Whether a row of `attempts` is one that the receiver took.
+pub const SUCCEEDED: &str = "coalesce(attempts.http_status BETWEEN 200 AND 299, attempts.error IS NULL)";
+
+const MATCHING: &str = concatcp!(
+    "
     (SELECT id, false AS missed FROM finished
      WHERE app_id = $1 AND id > $2 AND id <= $3 AND finished_at <= $4 AND status = ANY($5)
        AND ($6::text IS NULL OR event_name = $6) AND ($7::uuid IS NULL OR endpoint_id = $7)
+       AND NOT ($10 AND attempt_number > 1 AND EXISTS (SELECT FROM attempts WHERE delivery_id = id AND ",
+    SUCCEEDED,
+    " OFFSET 0))
      ORDER BY id LIMIT $9)
     UNION ALL
     (SELECT delivery_id(id, number), true FROM events, unnest(missed) AS number
      WHERE $8 AND missed IS NOT NULL AND app_id = $1 AND id BETWEEN event_of($2) AND $3 AND delivery_id(id, number) > $2
        AND ($6 IS NULL OR name = $6) AND ($7 IS NULL OR number = (SELECT number FROM endpoints WHERE id = $7))
-     ORDER BY id, number LIMIT $9)";
+     ORDER BY id, number LIMIT $9)"
+);
 
 impl Selection {
     pub async fn count(&self, search: &Search, app: AppId) -> Result<i64> {
@@ -81,10 +95,24 @@ impl Criteria {
         after: DeliveryId,
         limit: Option<i64>,
     ) -> Result<Vec<R>> {
-        let Self { finished_by, statuses, event_name, endpoint, include_missed, .. } = self;
+        let Self { finished_by, statuses, event_name, endpoint, include_missed, lacking_only, .. } = self;
         let (after, last) = (after.max(DeliveryId::first_at(self.since)), DeliveryId::last_at(self.until));
         search
-            .query(sql, &[&app, &after, &last, finished_by, statuses, event_name, endpoint, include_missed, &limit])
+            .query(
+                sql,
+                &[
+                    &app,
+                    &after,
+                    &last,
+                    finished_by,
+                    statuses,
+                    event_name,
+                    endpoint,
+                    include_missed,
+                    &limit,
+                    lacking_only,
+                ],
+            )
             .await
     }
 }

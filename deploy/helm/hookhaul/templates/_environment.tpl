@@ -54,6 +54,9 @@
 {{- $_ := set $derived "CLIENT_CERT_FILE" "/etc/hookhaul/client/tls.crt" }}
 {{- $_ := set $derived "CLIENT_KEY_FILE" "/etc/hookhaul/client/tls.key" }}
 {{- end }}
+{{- if include "hookhaul.portalLogo" . }}
+{{- $_ := set $derived "PORTAL_LOGO_FILE" (print "/etc/hookhaul/logo/" ($values.portalLogo.key | default "logo")) }}
+{{- end }}
 {{- $text := dict }}
 {{- range $layer := list $derived $values.settings (get $values .role).settings }}
 {{- range $key, $value := $layer }}
@@ -83,6 +86,11 @@
 {{/* The Secret at /etc/hookhaul/client; empty for the roles that send nothing. */}}
 {{- define "hookhaul.clientCertificate" -}}
 {{- if eq .role "dispatcher" }}{{ (.root.Values.clientCertificate).secretName | default "" }}{{ end }}
+{{- end }}
+
+{{/* The ConfigMap at /etc/hookhaul/logo; empty for the roles that serve no portal. */}}
+{{- define "hookhaul.portalLogo" -}}
+{{- if eq .role "ingest" }}{{ (.root.Values.portalLogo).configMapName | default "" }}{{ end }}
 {{- end }}
 
 {{/* The sources of the volume at /etc/hookhaul/ca; empty without a private CA. */}}

@@ -16,6 +16,9 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- with include "hookhaul.clientCertificate" . }}
 {{- $volumes = append $volumes (dict "name" "client-certificate" "secret" (dict "secretName" .)) }}
 {{- end }}
+{{- with include "hookhaul.portalLogo" . }}
+{{- $volumes = append $volumes (dict "name" "logo" "configMap" (dict "name" .)) }}
+{{- end }}
 {{- with $volumes }}
 volumes: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -38,6 +41,9 @@ securityContext: {{- toYaml $values.securityContext | nindent 2 }}
 {{- end }}
 {{- if include "hookhaul.clientCertificate" . }}
 {{- $mounts = append $mounts (dict "name" "client-certificate" "mountPath" "/etc/hookhaul/client" "readOnly" true) }}
+{{- end }}
+{{- if include "hookhaul.portalLogo" . }}
+{{- $mounts = append $mounts (dict "name" "logo" "mountPath" "/etc/hookhaul/logo" "readOnly" true) }}
 {{- end }}
 {{- with $mounts }}
 volumeMounts: {{- toYaml . | nindent 2 }}

@@ -1,5 +1,6 @@
 //! Finding deliveries and their attempts, and retrying one.
 
+pub mod replayed;
 mod view;
 
 use hookhaul_shared::model::{DeliveryId, EndpointId, EventId, Status};
@@ -74,7 +75,7 @@ pub struct DeliveryFilter {
 pub async fn list(app: &OpenApp, filter: &DeliveryFilter, paging: &Paging) -> Result<Page<Delivery>> {
     const MATCHING: &str = concatcp!(DELIVERIES, "
         WHERE ($1::uuid IS NULL OR app_id = $1) AND ($2::uuid IS NULL OR endpoint_id = $2)
-          AND ($3::uuid IS NULL OR id >= $3) AND ($4::uuid IS NULL OR id <= $4) AND ($5::text IS NULL OR event_name = $5)
+          AND ($3::uuid IS NULL OR id >= $3) AND ($4::uuid IS NULL OR id <= $4) AND ($5::text IS NULL OR is_named(event_name, $5))
           AND ($6::boolean IS NULL OR is_finished = $6) AND ($7::text[] IS NULL OR status = ANY($7))");
     let (since, until) = period(filter.since, filter.until, "until")?;
     let of_event = filter.event_id.map(EventId::deliveries);
@@ -96,7 +97,7 @@ pub async fn list(app: &OpenApp, filter: &DeliveryFilter, paging: &Paging) -> Re
         SELECT delivery.*, events.id AS event_id FROM events CROSS JOIN LATERAL (",
         MATCHING,
         " AND id BETWEEN events.id AND last_delivery_id(events.id) OFFSET 0) AS delivery
-        WHERE events.app_id = $1 AND name = $5 AND ($3 IS NULL OR events.id >= $3) AND ($4 IS NULL OR events.id <= $4)"
+        WHERE events.app_id = $1 AND is_named(name, $5) AND ($3 IS NULL OR events.id >= $3) AND ($4 IS NULL OR events.id <= $4)"
     );
     let has_successes = statuses.is_none_or(|statuses| statuses.contains(&Status::Delivered));
     let listing = match filter.event_name {

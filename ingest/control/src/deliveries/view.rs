@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use hookhaul_shared::advice::advice;
 use hookhaul_shared::model::{DeliveryId, Ending, EndpointId, EventId, SentRequest, Status, Time};
 use hookhaul_shared::store::packing::{Exchange, unpack_answer};
-use hookhaul_shared::{keywords, row};
+use hookhaul_shared::store::selection::SUCCEEDED;
+use hookhaul_shared::{concatcp, keywords, row};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -57,6 +58,10 @@ pub struct Delivery {
     pub last_attempt_at: Option<Time>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub next_retry_at: Option<Time>,
+    /// When it last arrived, if it has been sent again since and that has not succeeded.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arrived_earlier_at: Option<Time>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -101,6 +106,7 @@ row! {
         reason: Option<String>,
         max_attempts: i32,
         hold_reason: Option<HoldReason>,
+        arrived_earlier_at: Option<Time>,
         started_at: Option<Time>,
         response_time_ms: Option<i32>,
         http_status: Option<i32>,
@@ -137,8 +143,10 @@ pub const ATTEMPTS: &str = "
 
 /// A `StoredDelivery` for each of the `DELIVERIES` in `page`. Holding a delivery writes nothing, so the reason is
 /// worked out here.
-pub const SHOWN: &str = "
+pub const SHOWN: &str = concatcp!("
     SELECT page.*, (spec -> 'max_retries')::integer AS max_attempts, started_at, response_time_ms, http_status, error,
+           (SELECT max(started_at) FROM attempts
+            WHERE page.status <> 'delivered' AND delivery_id = page.id AND ", SUCCEEDED, ") AS arrived_earlier_at,
            CASE WHEN page.status <> 'pending' THEN NULL
                 WHEN page.due_at > now() THEN CASE WHEN page.attempt_number = 0 THEN 'scheduled' END
                 WHEN NOT (SELECT is_active FROM apps WHERE id = page.app_id) THEN 'app_inactive'
@@ -157,7 +165,7 @@ pub const SHOWN: &str = "
         WHERE page.status = 'delivered' AND app_id = page.app_id AND id = page.id AND started_at IS NOT NULL
         UNION ALL
         SELECT started_at, response_time_ms, http_status, error FROM attempts
-        WHERE delivery_id = page.id AND number = page.attempt_number LIMIT 1) AS latest ON true";
+        WHERE delivery_id = page.id AND number = page.attempt_number LIMIT 1) AS latest ON true");
 
 impl StoredDelivery {
     pub fn shown(self, app: &OpenApp) -> Delivery {
@@ -180,6 +188,7 @@ impl StoredDelivery {
             timestamp: id.time(),
             last_attempt_at: self.started_at,
             next_retry_at: self.due_at.filter(|_| status == Status::Pending && attempt_number > 0),
+            arrived_earlier_at: self.arrived_earlier_at,
         }
     }
 }

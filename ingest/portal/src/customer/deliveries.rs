@@ -8,18 +8,21 @@ use super::filters::{FilteredList, read_filter};
 use super::status::{Urls, answer, delivery_state, endpoint_link, endpoint_options};
 use crate::routes::Routes;
 use crate::view::form::Form;
-use crate::view::parts::{badge, empty, table, time};
+use crate::view::parts::{Tone, badge, empty, table, time};
 use crate::visit::AppVisit;
 use hookhaul_control::deliveries::{self, Delivery};
 use hookhaul_control::endpoints;
+use hookhaul_control::missed::{self, Missed};
 use hookhaul_shared::error::Result;
 
-const STATUSES: [(&str, &str); 7] = [
+const MISSED: &str = "missed";
+const STATUSES: [(&str, &str); 8] = [
     ("", "Any"),
     ("delivered", "Delivered"),
     ("permanently_failed", "Failed or expired"),
     ("failed", "Failed"),
     ("expired", "Expired"),
+    (MISSED, "Missed while disabled"),
     ("pending", "Waiting"),
     ("delivering", "Sending"),
 ];
@@ -29,9 +32,10 @@ pub fn routes() -> Routes {
 }
 
 async fn list(visit: AppVisit) -> Result<Response> {
-    let found = async { deliveries::list(&visit.open, &read_filter(&visit.fields)?, &visit.paging()?).await };
-    let (form, page) = Form::with_result(&visit.fields, found.await);
     let urls = endpoints::urls(&visit.open).await?;
+    let found =
+        if visit.fields.text("status") == MISSED { missed(&visit, &urls).await } else { made(&visit, &urls).await };
+    let (form, found) = Form::with_result(&visit.fields, found);
     let list = FilteredList {
         title: "Deliveries",
         about: "One for each event and endpoint, newest first.",
@@ -41,9 +45,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
             (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&urls)))
             (form.text_like("event_name", "Event", "", "invoice.*"))
         },
-        found: page.filter(|page| page.total > 0).map(|page| {
-            html! { (delivery_table(&visit, Some(&urls), &page.data)) (visit.pager(&page, "delivery")) }
-        }),
+        found: found.flatten(),
         none_yet: empty(
             "No deliveries yet",
             html! {
@@ -53,6 +55,32 @@ async fn list(visit: AppVisit) -> Result<Response> {
         ),
     };
     Ok(list.page(&visit))
+}
+
+async fn made(visit: &AppVisit, urls: &Urls) -> Result<Option<Markup>> {
+    let page = deliveries::list(&visit.open, &read_filter(&visit.fields)?, &visit.paging()?).await?;
+    Ok((page.total > 0)
+        .then(|| html! { (delivery_table(visit, Some(urls), &page.data)) (visit.pager(&page, "delivery")) }))
+}
+
+async fn missed(visit: &AppVisit, urls: &Urls) -> Result<Option<Markup>> {
+    let page =
+        missed::list(&visit.open, &read_filter(&visit.fields.clone().without("status"))?, &visit.paging()?).await?;
+    let row = |missed: &Missed| {
+        vec![
+            badge(Tone::Warning, "Missed"),
+            html! { a href=(visit.to(format!("/events/{}", missed.id.event()))) { code { (missed.event_name) } } },
+            endpoint_link(visit, urls, missed.endpoint_id),
+            time(missed.id.time()),
+        ]
+    };
+    Ok((page.total > 0).then(|| {
+        html! {
+            p.muted { "These came while their endpoint was disabled. Recover, on its page, sends them." }
+            (table(&["Status", "Event", "~Endpoint", "~Time"], page.data.iter().map(row)))
+            (visit.pager(&page, "missed event"))
+        }
+    }))
 }
 
 /// With a column for the endpoint if there are `urls`.

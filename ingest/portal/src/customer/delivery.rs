@@ -13,7 +13,7 @@ use crate::view::words::{Done, milliseconds};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
 use hookhaul_control::access::Manage;
-use hookhaul_control::deliveries::{self, Attempt, AttemptTrigger, DeliveryDetails};
+use hookhaul_control::deliveries::{self, Attempt, AttemptTrigger, DeliveryDetails, HoldReason};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::Paging;
 use hookhaul_shared::error::Result;
@@ -23,8 +23,13 @@ pub fn routes() -> Routes {
 }
 
 async fn retry(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
-    deliveries::retry(&visit.access()?, id).await?;
-    Ok(visit.done(Done::Retried, &visit.to(format!("/deliveries/{id}"))))
+    let (retried, page) = (deliveries::retry(&visit.access()?, id).await?, visit.to(format!("/deliveries/{id}")));
+    let until = match retried.hold_reason {
+        Some(HoldReason::EndpointDisabled) => "its endpoint is enabled",
+        Some(HoldReason::AppInactive) => "the app is active",
+        _ => return Ok(visit.done(Done::Retried, &page)),
+    };
+    visit.done_saying(Tone::Warning, format!("The delivery is queued, but is not sent until {until}."), &page).await
 }
 
 async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
@@ -64,9 +69,14 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
         }
     };
     let body = html! {
-        div id="delivery" data-live=[(!Status::FINISHED.contains(&delivery.status)).then_some(here)] {
+        .stack id="delivery" data-live=[(!Status::FINISHED.contains(&delivery.status)).then_some(here)] {
             (heading(&delivery.event_name, "A delivery of this event to one endpoint.", retry))
-            (notice(tone, html! { p { strong { (state) ". " } (explained(&delivery)) } }))
+            (notice(tone, html! {
+                p { strong { (state) ". " } (explained(&delivery)) }
+                @if delivery.hold_reason == Some(HoldReason::EndpointDisabled) {
+                    a.button href=(visit.to(format!("/endpoints/{}", delivery.endpoint_id))) { "Go to the endpoint" }
+                }
+            }))
             .halves {
                 div { (card("Attempts", timeline)) }
                 div { (card("Details", facts(details))) (payload_card(&content)) }

@@ -10,10 +10,12 @@ mod endpoints;
 mod events;
 mod filters;
 mod overview;
+mod replay_form;
 mod replays;
 mod settings;
 mod signing;
 mod status;
+mod trouble;
 
 use crate::routes::Routes;
 
@@ -27,6 +29,8 @@ pub fn routes() -> Routes {
         deliveries::routes(),
         delivery::routes(),
         replays::routes(),
+        replay_form::routes(),
+        trouble::routes(),
         catalog::routes(),
         signing::routes(),
         settings::routes(),

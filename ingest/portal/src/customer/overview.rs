@@ -3,7 +3,8 @@
 use axum::response::Response;
 use axum::routing::get;
 use chrono::Utc;
-use hookhaul_shared::model::Span;
+use hookhaul_control::page::COUNT_UP_TO;
+use hookhaul_shared::model::{Span, Time};
 use maud::{Markup, html};
 
 use super::endpoints::no_endpoints;
@@ -11,12 +12,13 @@ use super::status::{Urls, endpoint_link};
 use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::chart::{Chart, Series};
-use crate::view::parts::{Tone, card, empty, heading, notice, table};
+use crate::view::parts::{Tone, card, empty, from_now, heading, notice, table};
 use crate::view::words::{counted, for_input, milliseconds, number, percent};
 use crate::visit::AppVisit;
 use hookhaul_control::analytics::{self, Analytics, AnalyticsFilter, Totals};
+use hookhaul_control::health::FailingEndpoint;
 use hookhaul_control::timeseries::{self, Interval, Point, Step};
-use hookhaul_control::{endpoints, health};
+use hookhaul_control::{endpoints, health, missed};
 use hookhaul_shared::error::Result;
 use hookhaul_shared::input::Moment;
 
@@ -58,6 +60,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
     let (filter, urls) = (period.filter(), endpoints::urls(&visit.open).await?);
     let analytics = analytics::analytics(&visit.open, &filter).await?;
     let points = timeseries::timeseries(&visit.open, &filter, &Step { interval: Some(interval) }).await?.data;
+    let missed = missed::times(&visit.open, filter.start_date.map_or(Time::UNIX_EPOCH, |start| start.0)).await?;
 
     let periods = html! {
         nav.switch aria-label="Period" {
@@ -68,15 +71,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
     };
     let body = html! {
         (heading("Overview", if period.step == Span::Day { "Each day starts at midnight UTC." } else { "" }, periods))
-        @if let [worst, others @ ..] = &health::failing_in(&visit.open).await?[..] {
-            (notice(Tone::Warning, html! {
-                p {
-                    strong { (worst.url) } @if worst.is_active { " is failing" } @else { " has been disabled" }
-                    @if !others.is_empty() { ", and it is not the only endpoint in trouble" } "."
-                }
-                a.button href=(visit.to(format!("/endpoints/{}", worst.id))) { "See why" }
-            }))
-        }
+        (failing(&visit, &health::failing_in(&visit.open).await?))
         @if urls.is_empty() {
             (no_endpoints(&visit))
         } @else if analytics.totals.total_events == 0 {
@@ -86,35 +81,70 @@ async fn show(visit: AppVisit) -> Result<Response> {
             }))
         }
         @if analytics.totals.total_events > 0 {
-            (figures(&analytics.totals))
-            (charts(&points, period.step))
+            (figures(&visit, &filter, &analytics.totals, missed.len() as i64))
+            (charts(&points, &missed, period.step))
             (rankings(&visit, &urls, &analytics, &filter))
         }
     };
     Ok(visit.page("Overview", body))
 }
 
-fn success_rate(totals: &Totals) -> Option<f64> {
-    (totals.successful_deliveries + totals.failed_deliveries > 0).then_some(totals.success_rate)
+fn failing(visit: &AppVisit, worst_first: &[FailingEndpoint]) -> Markup {
+    const SHOWN: usize = 3;
+    html! {
+        @for endpoint in worst_first.iter().take(SHOWN) {
+            (notice(if endpoint.is_active { Tone::Warning } else { Tone::Bad }, html! {
+                div {
+                    strong { (endpoint.url) } @if endpoint.is_active { " is failing." } @else { " has been disabled, and gets no events." }
+                    @if let Some(at) = endpoint.failing_since { " The trouble began " (from_now(at)) "." }
+                }
+                a.button href=(visit.to(format!("/endpoints/{}", endpoint.id))) { "See why" }
+            }))
+        }
+        @if worst_first.len() > SHOWN { p { a href=(visit.to("/endpoints")) { "More endpoints are in trouble" } } }
+    }
+}
+
+/// An event that was missed did not arrive either.
+fn success_rate(totals: &Totals, missed: i64) -> Option<f64> {
+    let ended = totals.successful_deliveries + totals.failed_deliveries + missed;
+    (ended > 0).then(|| 100.0 * totals.successful_deliveries as f64 / ended as f64)
+}
+
+fn in_period(visit: &AppVisit, filter: &AnalyticsFilter, page: &str, name: &str, value: &str) -> String {
+    let query = Fields::default().with("since", filter.start_date.map(|start| for_input(start.0)));
+    visit.to(format!("/{page}?{}", query.with(name, Some(value)).query()))
 }
 
 fn unfinished(totals: &Totals) -> i64 {
     (totals.total_deliveries - totals.successful_deliveries - totals.failed_deliveries).max(0)
 }
 
-fn figures(totals: &Totals) -> Markup {
+fn figures(visit: &AppVisit, filter: &AnalyticsFilter, totals: &Totals, missed: i64) -> Markup {
+    let (at_most, or_more) = if missed < COUNT_UP_TO { ("", "") } else { ("≤ ", "+") };
+    let listed = |count: i64, status, words: &str| {
+        html! { @if count > 0 { a href=(in_period(visit, filter, "deliveries", "status", status)) { (number(count)) (words) } " " } }
+    };
     let figures = [
-        ("Success rate", success_rate(totals).map(percent), "of finished deliveries".to_owned()),
+        (
+            "Success rate",
+            success_rate(totals, missed).map(|rate| format!("{at_most}{}", percent(rate))),
+            html! { "of all that no longer wait" },
+        ),
         (
             "Deliveries",
             Some(number(totals.total_deliveries)),
-            format!("from {}", counted(totals.total_events, "event")),
+            html! { "from " (counted(totals.total_events, "event")) " " (listed(unfinished(totals), "pending", " waiting")) },
         ),
-        ("Failed", Some(number(totals.failed_deliveries)), format!("and {} still waiting", number(unfinished(totals)))),
+        (
+            "Did not arrive",
+            Some(number(totals.failed_deliveries + missed) + or_more),
+            html! { (listed(totals.failed_deliveries, "permanently_failed", " failed")) (listed(missed, "missed", &format!("{or_more} missed"))) },
+        ),
         (
             "Median response",
             totals.p50_response_time_ms.map(milliseconds),
-            totals.p95_response_time_ms.map(|time| format!("95% within {}", milliseconds(time))).unwrap_or_default(),
+            html! { @if let Some(time) = totals.p95_response_time_ms { "95% within " (milliseconds(time)) } },
         ),
     ];
     html! {
@@ -126,22 +156,25 @@ fn figures(totals: &Totals) -> Markup {
     }
 }
 
-fn charts(points: &[Point], span: Span) -> Markup {
+fn charts(points: &[Point], missed: &[Time], span: Span) -> Markup {
     let steps = &points.iter().map(|point| point.timestamp).collect::<Vec<_>>();
-    let series = |name, tone, value: fn(&Totals) -> Option<f64>| Series {
+    let missed_in = |point: &Point| missed.iter().filter(|at| span.floor(**at) == point.timestamp).count() as i64;
+    let counts: Vec<(&Totals, i64)> = points.iter().map(|point| (&point.totals, missed_in(point))).collect();
+    let series = |name, tone, value: fn(&Totals, i64) -> Option<f64>| Series {
         name,
         tone,
-        values: points.iter().map(|point| value(&point.totals)).collect(),
+        values: counts.iter().map(|(totals, missed)| value(totals, *missed)).collect(),
     };
     let volume = vec![
-        series("Delivered", Tone::Busy, |totals| Some(totals.successful_deliveries as f64)),
-        series("Waiting", Tone::Warning, |totals| Some(unfinished(totals) as f64)),
-        series("Failed", Tone::Bad, |totals| Some(totals.failed_deliveries as f64)),
+        series("Delivered", Tone::Busy, |totals, _| Some(totals.successful_deliveries as f64)),
+        series("Waiting", Tone::Warning, |totals, _| Some(unfinished(totals) as f64)),
+        series("Failed", Tone::Bad, |totals, _| Some(totals.failed_deliveries as f64)),
+        series("Missed", Tone::Quiet, |_, missed| Some(missed as f64)),
     ];
     let success = vec![series("Success rate", Tone::Good, success_rate)];
     let times = vec![
-        series("Median", Tone::Busy, |totals| totals.p50_response_time_ms),
-        series("95th percentile", Tone::Quiet, |totals| totals.p95_response_time_ms),
+        series("Median", Tone::Busy, |totals, _| totals.p50_response_time_ms),
+        series("95th percentile", Tone::Quiet, |totals, _| totals.p95_response_time_ms),
     ];
     html! {
         (Chart { title: "Deliveries", steps, span, series: volume, words: |count| number(count as i64) }.stacked_bars())
@@ -153,15 +186,11 @@ fn charts(points: &[Point], span: Span) -> Markup {
 }
 
 fn rankings(visit: &AppVisit, urls: &Urls, analytics: &Analytics, filter: &AnalyticsFilter) -> Markup {
-    let in_period = |page: &str, name: &str, value: &str| {
-        let query = Fields::default().with("since", filter.start_date.map(|start| for_input(start.0)));
-        visit.to(format!("/{page}?{}", query.with(name, Some(value)).query()))
-    };
     let causes =
         analytics.failure_reasons.iter().map(|cause| vec![html! { (cause.reason) }, html! { (number(cause.count)) }]);
     let events = analytics.top_events.iter().map(|event| {
         let link =
-            html! { a href=(in_period("events", "event_name", &event.event_name)) { code { (event.event_name) } } };
+            html! { a href=(in_period(visit, filter, "events", "event_name", &event.event_name)) { code { (event.event_name) } } };
         vec![link, html! { (number(event.count)) }]
     });
     let busiest = analytics.endpoint_performance.iter().take(10).map(|endpoint| {
@@ -179,7 +208,7 @@ fn rankings(visit: &AppVisit, urls: &Urls, analytics: &Analytics, filter: &Analy
                     p.muted { "No delivery failed in this period." }
                 } @else {
                     (table(&["Cause", "Deliveries"], causes))
-                    a href=(in_period("deliveries", "status", "permanently_failed")) { "See the failed deliveries" }
+                    a href=(in_period(visit, filter, "deliveries", "status", "permanently_failed")) { "See the failed deliveries" }
                 }
             }))
             (card("Most frequent events", table(&["Event", "Count"], events)))

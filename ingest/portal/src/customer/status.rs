@@ -6,7 +6,7 @@ use hookhaul_shared::model::{Endpoint, EndpointId, Status};
 use http::StatusCode;
 use maud::{Markup, html};
 
-use crate::view::parts::{Tone, badge, from_now};
+use crate::view::parts::{Tone, badge, from_now, time};
 use crate::view::words::{counted, sentence};
 use crate::visit::AppVisit;
 use hookhaul_control::deliveries::{Delivery, HoldReason};
@@ -45,6 +45,7 @@ pub fn delivery_state(delivery: &Delivery) -> (Tone, &'static str) {
         Status::Pending => (Tone::Busy, "Waiting"),
         Status::Delivering => (Tone::Busy, "Sending"),
         Status::Delivered => (Tone::Good, "Delivered"),
+        Status::Failed | Status::Expired if delivery.arrived_earlier_at.is_some() => (Tone::Warning, "Resend failed"),
         Status::Failed => (Tone::Bad, "Failed"),
         Status::Expired => (Tone::Bad, "Expired"),
     }
@@ -69,6 +70,7 @@ pub fn explained(delivery: &Delivery) -> Markup {
             (Status::Failed, _, _) => { (sentence(&last)) " That kind of failure is not retried by itself." },
             (Status::Expired, _, _) => { "It was given up after " (counted(delivery.attempt_number, "attempt")) ". " (sentence(&last)) },
         }
+        @if let Some(at) = delivery.arrived_earlier_at { " It did arrive earlier, on " (time(at)) "." }
     }
 }
 

@@ -69,11 +69,12 @@ fn app_row(app: &AppHealth) -> Vec<Markup> {
     let health = html! {
         @if app.auto_disabled > 0 { (badge(Tone::Bad, &format!("{} disabled", app.auto_disabled))) " " }
         @if app.failing > 0 { (badge(Tone::Warning, &format!("{} failing", app.failing))) " " }
+        @if app.disabled_by_hand > 0 { (badge(Tone::Quiet, &format!("{} switched off", app.disabled_by_hand))) " " }
         @if !app.is_active {
             (badge(Tone::Quiet, "Inactive"))
         } @else if app.endpoints == 0 {
             (badge(Tone::Quiet, "No endpoints"))
-        } @else if app.auto_disabled + app.failing == 0 {
+        } @else if app.auto_disabled + app.failing + app.disabled_by_hand == 0 {
             (badge(Tone::Good, "Healthy"))
         }
     };

@@ -71,6 +71,10 @@ impl Frame {
         format!("{}{address}", if self.seat.is_some() { "../../" } else { "" })
     }
 
+    fn asset(&self, name: &str) -> String {
+        self.at_top(&assets::address(&self.service.settings, name))
+    }
+
     fn root(&self) -> String {
         format!("./{}", "../".repeat(self.path.matches('/').count()))
     }
@@ -97,9 +101,9 @@ impl Frame {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     base href=(self.root());
                     title { (title) " · " (self.service.settings.portal_name) }
-                    link rel="icon" href=(self.at_top(&assets::address("icon.svg")));
-                    link rel="stylesheet" href=(self.at_top(&assets::address("portal.css")));
-                    @for script in assets::scripts() { script type="module" src=(self.at_top(&script)) {} }
+                    link rel="icon" href=(self.asset("logo"));
+                    link rel="stylesheet" href=(self.asset("portal.css"));
+                    @for script in assets::scripts() { script type="module" src=(self.asset(script)) {} }
                 }
                 body { (body) }
             }
@@ -109,7 +113,7 @@ impl Frame {
 
     pub fn brand(&self) -> Markup {
         html! {
-            a.brand href="apps" { img src=(self.at_top(&assets::address("icon.svg"))) alt="" width="24" height="24"; (self.service.settings.portal_name) }
+            a.brand href="apps" { img src=(self.asset("logo")) alt="" height="24"; (self.service.settings.portal_name) }
         }
     }
 }

@@ -15,7 +15,6 @@ keywords! {
         Deleted = "deleted",
         Disabled = "disabled",
         Enabled = "enabled",
-        Recovering = "recovering",
         Dismissed = "dismissed",
         Rotated = "rotated",
         Retried = "retried",
@@ -34,13 +33,12 @@ impl Done {
             Self::EndpointAdded => "The endpoint is added. Send it a test to see that it answers.",
             Self::Deleted => "Deleted.",
             Self::Disabled => "The endpoint is disabled.",
-            Self::Enabled => "The endpoint is enabled, and what was waiting is on its way.",
-            Self::Recovering => "The endpoint is active, and what it failed to get is on its way.",
+            Self::Enabled => "The endpoint is enabled.",
             Self::Dismissed => "Dismissed. A replay can still send those events.",
             Self::Rotated => "Rotated. Give the new one to your receivers before the old one ends.",
-            Self::Retried => "The delivery is being sent again.",
+            Self::Retried => "The delivery is queued again. What comes of it appears below.",
             Self::Replaying => "The replay has started.",
-            Self::Cancelled => "The replay is cancelled. What it had already queued is still sent.",
+            Self::Cancelled => "The replay is stopped. What it had already queued is still sent.",
             Self::Erased => "The payload and the answers to it are erased.",
             Self::Revoked => "Revoked. It works no longer.",
         }
@@ -48,8 +46,10 @@ impl Done {
 }
 
 /// Operations speak of fields as the API names them.
-const AS_FORMS_SAY: [(&str, &str); 10] = [
+const AS_FORMS_SAY: [(&str, &str); 12] = [
     ("filter_rules: ", "filter: "),
+    ("start_date: ", "“From” "),
+    ("end_date: ", "“To” "),
     ("event_name: ", "event: "),
     ("client_cert_pem", "“Client certificate”"),
     ("client_key_pem", "“Client key”"),

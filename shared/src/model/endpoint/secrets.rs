@@ -147,6 +147,9 @@ impl Credential<'_> {
             Some(_) if self.value.len() > MASK.len() && self.value.starts_with(MASK) => {
                 invalid("starts with the stars that stand for the stored value; remove them to give a new one")
             }
+            Some(_) if self.value.len() > MASK.len() && self.value.ends_with(MASK) => {
+                invalid("ends with the stars that stand for the stored value; remove them to give a new one")
+            }
             _ if self.value != MASK => Ok(()),
             None => invalid(NOTHING_STORED),
             Some(kept) if kept.given_for.iter().zip(&self.given_for).all(|(was, is)| is_same_server(was, is)) => {

@@ -16,7 +16,7 @@ use super::connect::{connect, given_application_name};
 use super::format::{FORMAT, check_servable};
 
 const FORMAT_1: &str = include_str!("../../../migrations/V1__schema.sql");
-const EXPAND: [(&str, &str); 7] = [
+const EXPAND: &[(&str, &str)] = &[
     ("V2__expand", include_str!("../../../migrations/V2__expand.sql")),
     ("V2__history", include_str!("../../../migrations/V2__history.sql")),
     ("V2__endpoints", include_str!("../../../migrations/V2__endpoints.sql")),
@@ -24,6 +24,7 @@ const EXPAND: [(&str, &str); 7] = [
     ("V2__access", include_str!("../../../migrations/V2__access.sql")),
     ("V2__platform", include_str!("../../../migrations/V2__platform.sql")),
     ("V2__svix", include_str!("../../../migrations/V2__svix.sql")),
+    ("V2__portal", include_str!("../../../migrations/V2__portal.sql")),
 ];
 const FINISH: &str = include_str!("../../../migrations/V2__finish.sql");
 
