@@ -82,7 +82,9 @@ const { event_id: event, delivery_ids: ids } = await app.trigger(
   "in_1042",
 );
 await eventually(async () => (await app.attempts(ids[1])).length === 3);
-await app.post("/deliveries/replay", { start_date: "2020-01-01", status: "delivered" });
+const { task_id: task } = await app.post("/deliveries/replay", { start_date: "2020-01-01" });
+await hookhaul.query(`UPDATE endpoints SET failing_since = now() - interval '3 days',
+  auto_disabled_at = auto_disabled_at - interval '2 days' WHERE failure_count > 0`);
 
 // A day of traffic, as the hot path would have counted it.
 const [{ id: appId }] = await hookhaul.query("SELECT id FROM apps WHERE slug = $1", [app.slug]);
@@ -138,12 +140,13 @@ const pages = pagesOf({
   endpoint: endpoints[2].id,
   event,
   delivery: ids[1],
+  task,
 });
 const nameOf = (path) =>
   path.replace(`apps/${app.slug}`, "app").replace(/_\w+/, "").replaceAll("/", "-");
 for (const [look, colorScheme, width] of [
   ["wide", "light", 1280],
-  ["narrow", "dark", 390],
+  ["narrow", "dark", 320],
 ]) {
   const tab = await openTab(browser, { colorScheme, viewport: { width, height: 600 } });
   await tab.signIn(api);
