@@ -1,10 +1,10 @@
-//! Removes what is older than `RETENTION`, and does not go with a partition, in pages small enough that the hot
-//! path does not notice.
+//! Removes what is older than `RETENTION`, or than its app's own, and does not go with a partition, in pages small
+//! enough that the hot path does not notice.
 
 use std::time::Duration;
 
 use hookhaul_shared::context::Context;
-use hookhaul_shared::model::{AppId, AuditId, Ending, EventId, ProbeId, Span, Status, Time};
+use hookhaul_shared::model::{AppId, AuditId, Ending, EndpointId, EventId, ProbeId, Span, Status, Time};
 use hookhaul_shared::sql;
 use hookhaul_shared::store::transitions::{self, Removal};
 use hookhaul_shared::store::{self, Database, Statement, partitions};
@@ -15,7 +15,6 @@ use crate::metrics::METRICS;
 use crate::partitions::{left_to_deletes, width};
 
 const KEYS_KEPT_AT_LEAST: Duration = Duration::from_hours(24);
-const AUDIT_KEPT_FOR: Duration = Duration::from_hours(24 * 400);
 const PAGE: i64 = 1000;
 /// After this long a run stops to show a sign of life, and starts again.
 const LONGEST_RUN: Duration = Duration::from_secs(30);
@@ -42,44 +41,56 @@ macro_rules! page_of {
     };
 }
 
-struct Run<'a> {
+/// Whether the app has an event with an id from `$1` up to `$2`.
+pub const HAS_OLD_EVENTS: &str =
+    "(SELECT id FROM events WHERE app_id = apps.id AND id >= $1 AND id < $2 ORDER BY id LIMIT 1) IS NOT NULL";
+
+pub struct Run<'a> {
     database: &'a Database,
-    cutoff: Time,
+    pub cutoff: Time,
     began: Instant,
     page_began: Instant,
 }
 
 pub async fn enforce(context: &Context) -> anyhow::Result<Progress> {
-    const APPS_WITH_OLD_EVENTS: Statement<AppId> = sql!(AppId => "
-        SELECT id FROM apps WHERE (SELECT id FROM events WHERE app_id = apps.id AND id >= $1 AND id < $2 ORDER BY id LIMIT 1) IS NOT NULL
-        ORDER BY random()");
+    const APPS_WITH_OLD_EVENTS: Statement<AppId> = sql!(AppId => "SELECT id FROM apps WHERE ", HAS_OLD_EVENTS, " ORDER BY random()");
     let (database, retention) = (&context.database, context.settings.retention);
     let now = database.now().await?;
-    let mut run = Run { database, cutoff: now - retention, began: Instant::now(), page_began: Instant::now() };
+    let mut run = Run::new(database, now - retention);
 
-    run.expire_held_work().await?;
-    run.remove_small_things(now, now - retention.max(KEYS_KEPT_AT_LEAST)).await?;
+    run.expire_held_work(run.held_endpoints().await?).await?;
+    run.remove_small_things(now, now - retention.max(KEYS_KEPT_AT_LEAST), now - context.settings.audit_retention).await?;
     for (start, end) in left_to_deletes(&partitions::list(database).await?, run.cutoff, width(retention)) {
         let span = (EventId::first_at(start), EventId::first_at(end));
         for app in database.query(APPS_WITH_OLD_EVENTS, &[&span.0, &span.1]).await? {
-            run.remove_deliveries(app, span).await?;
-            run.remove_events(app, span).await?;
+            run.remove_history(app, span).await?;
         }
     }
-    Ok(Progress::more_if(run.began.elapsed() > LONGEST_RUN))
+    Ok(Progress::more_if(run.is_out_of_time()))
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn new(database: &'a Database, cutoff: Time) -> Self {
+        Self { database, cutoff, began: Instant::now(), page_began: Instant::now() }
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.began.elapsed() > LONGEST_RUN
+    }
+
     /// Rests twice as long as the last page took, and says whether there is time for another.
     async fn rest(&mut self) -> bool {
         sleep(self.page_began.elapsed().min(Duration::from_secs(1)) * 2).await;
         self.page_began = Instant::now();
-        self.began.elapsed() <= LONGEST_RUN
+        !self.is_out_of_time()
     }
 
     /// Only what a limit or a switch holds back. Work that waits for a dispatcher is never given up.
-    async fn expire_held_work(&mut self) -> store::Result<()> {
-        let held = transitions::endpoints_held_since(&self.database.connection().await?, self.cutoff).await?;
+    pub async fn held_endpoints(&self) -> store::Result<Vec<EndpointId>> {
+        transitions::endpoints_held_since(&self.database.connection().await?, self.cutoff).await
+    }
+
+    pub async fn expire_held_work(&mut self, held: Vec<EndpointId>) -> store::Result<()> {
         for endpoint in held {
             while self.rest().await {
                 let transaction = self.database.transaction().await?;
@@ -93,6 +104,11 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+
+    pub async fn remove_history(&mut self, app: AppId, span: (EventId, EventId)) -> store::Result<()> {
+        self.remove_deliveries(app, span).await?;
+        self.remove_events(app, span).await
     }
 
     async fn remove_deliveries(&mut self, app: AppId, (first, end): (EventId, EventId)) -> store::Result<()> {
@@ -122,7 +138,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn remove_small_things(&mut self, now: Time, keys_before: Time) -> store::Result<()> {
+    async fn remove_small_things(&mut self, now: Time, keys_before: Time, entries_before: Time) -> store::Result<()> {
         let (keys_before, probes_before) =
             (EventId::first_at(keys_before), ProbeId::first_at(now - Duration::from_mins(1)));
         // A rollup goes once all of the longest span has passed, so that the spans always agree.
@@ -133,7 +149,7 @@ impl Run<'_> {
             (page_of!("probes", "id < $1"), &[&probes_before]),
             (page_of!("sessions", "expires_at < $1"), &[&now]),
             (page_of!("requests", "expires_at < $1"), &[&now]),
-            (page_of!("audit_entries", "id < $1"), &[&AuditId::first_at(now - AUDIT_KEPT_FOR)]),
+            (page_of!("audit_entries", "id < $1"), &[&AuditId::first_at(entries_before)]),
             (page_of!("replays", "completed_at < $1"), &[&cutoff]),
             (page_of!("broadcasts", "completed_at < $1"), &[&cutoff]),
             (page_of!("rollups", "starts_at < $1 AND counts IS NOT NULL"), &[&rollups_before]),

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use hookhaul_control::Service;
 use hookhaul_control::access::{Access, Caller, Need, Permit};
-use hookhaul_control::endpoints;
+use hookhaul_control::{endpoints, sessions};
 use hookhaul_shared::error::{Code, Error, Result};
 use hookhaul_shared::input::{parse_body, parse_query};
 use hookhaul_shared::model::EndpointId;
@@ -33,6 +33,18 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
     key.ok_or_else(|| Error::new(Code::Unauthorized, "an API key is required, as `Authorization: Bearer <key>`"))
 }
 
+/// Marks a request that came to the customers' address, where an operator's key or sign-in counts for nothing.
+#[derive(Clone, Copy)]
+pub struct CustomersOnly;
+
+pub(crate) async fn caller(service: &Service, parts: &Parts) -> Result<Caller> {
+    let token = bearer(&parts.headers)?;
+    match parts.extensions.get() {
+        Some(CustomersOnly) => sessions::ticket_holder(service, token).await,
+        None => sessions::bearer(service, token).await,
+    }
+}
+
 pub(crate) fn idempotency_key(headers: &HeaderMap) -> Option<String> {
     headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned())
 }
@@ -45,7 +57,7 @@ impl<N: Need> FromRequestParts<Api> for Permit<N> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, Api(service): &Api) -> Result<Self> {
-        let caller = service.keys.authenticate(bearer(&parts.headers)?).await?;
+        let caller = caller(service, parts).await?;
         Self::new(service.clone(), Caller { request: parts.extensions.get().copied(), ..caller })
     }
 }

@@ -13,7 +13,7 @@ use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 
-use crate::extract::{Api, bearer, idempotency_key, read_body};
+use crate::extract::{Api, bearer, caller, idempotency_key, read_body};
 
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
@@ -29,7 +29,7 @@ pub async fn act_once(State(Api(service)): State<Api>, request: Request, next: N
     };
     let (mut parts, body) = request.into_parts();
     let api_key = bearer(&parts.headers)?;
-    service.keys.authenticate(api_key).await?;
+    caller(&service, &parts).await?;
     check_idempotency_key(Some(&key))?;
     let body = read_body(&parts.headers, body).await?.bytes;
     let held = match requests::Request::new(&[api_key, parts.uri.path(), &key], &body, KEPT_FOR).begin(&service).await?

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::slug_in_path;
 use hookhaul_shared::model::AppId;
-use hookhaul_shared::sql;
-use hookhaul_shared::store::Database;
+use hookhaul_shared::store::{Database, Json, Statement};
+use hookhaul_shared::{row, sql};
 
 pub use crate::caller::{
-    Administer, Broadcast, Caller, HeldRequest, Manage, Need, Own, Publish, Read, Role, Scope, View,
+    Administer, Broadcast, Caller, HeldRequest, Manage, Need, Own, Publish, Read, Resend, Role, Scope, View, ViewPayloads,
 };
+use crate::redaction::Redaction;
 use crate::service::Service;
 
 /// Proof that the caller meets a need.
@@ -21,6 +22,13 @@ pub struct Permit<N> {
     pub service: Arc<Service>,
     pub caller: Caller,
     need: PhantomData<fn() -> N>,
+}
+
+row! {
+    struct Found {
+        id: AppId,
+        redact_paths: Option<Json<Vec<String>>>,
+    }
 }
 
 impl<N: Need> Permit<N> {
@@ -31,14 +39,22 @@ impl<N: Need> Permit<N> {
 
     /// Another's app is as good as absent.
     pub async fn open(&self, slug: &str) -> Result<Access<N>> {
-        let find = sql!(AppId => "SELECT id FROM apps WHERE slug = $1 AND deleted_at IS NULL");
+        const FIND: Statement<Found> = sql!(Found => "
+            SELECT id, (SELECT spec -> 'redact_paths' FROM app_specs WHERE app_id = id) AS redact_paths
+            FROM apps WHERE slug = $1 AND deleted_at IS NULL");
         let slug = slug_in_path(slug, "app")?;
-        let id = self.service.database.query_opt(find, &[&slug]).await?;
-        let id = id.filter(|id| self.caller.app.is_none_or(|own| own == *id));
-        let id = id.ok_or_else(|| Error::no_app(slug))?;
-        let (service, caller, database) =
-            (self.service.clone(), self.caller.clone(), self.service.database.for_app(id));
-        Ok(Access { app: OpenApp { service, caller, id, slug: slug.to_owned(), database }, need: PhantomData })
+        let found = self.service.database.query_opt(FIND, &[&slug]).await?;
+        let found = found.filter(|found| self.caller.app.is_none_or(|own| own == found.id));
+        let Found { id, redact_paths } = found.ok_or_else(|| Error::no_app(slug))?;
+        let app = OpenApp {
+            service: self.service.clone(),
+            caller: self.caller.clone(),
+            id,
+            slug: slug.to_owned(),
+            database: self.service.database.for_app(id),
+            redaction: Redaction::new(&self.caller, &redact_paths.map(|paths| paths.0).unwrap_or_default()),
+        };
+        Ok(Access { app, need: PhantomData })
     }
 }
 
@@ -51,6 +67,7 @@ pub struct OpenApp {
     pub slug: String,
     /// On which it takes turns with the other apps.
     pub(crate) database: Database,
+    pub(crate) redaction: Redaction,
 }
 
 impl OpenApp {

@@ -7,16 +7,19 @@ use hookhaul_shared::model::{AppId, KeyId};
 use hookhaul_shared::store::audit::Actor;
 
 keywords! {
-    /// `admin` may do everything, `publish` only triggers, and `read` sees all but secrets.
+    /// `admin` may do everything, `publish` only triggers, and `read` sees all but secrets. `support` sees no payloads
+    /// or answers' bodies either, and may test, retry, replay and recover.
     Scope {
         Admin = "admin",
         Publish = "publish",
         Read = "read",
+        Support = "support",
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// The holder of a key, or an operator whose groups give them its scope.
     Key(Scope),
     /// Someone who followed a link to the portal.
     Customer {
@@ -68,12 +71,22 @@ need!(
     "a key with the scope `publish` or `admin` that is not bound to an app",
     (Role::Key(Scope::Admin | Scope::Publish), None)
 );
-need!(Read, "a key with the scope `read` or `admin`", (Role::Key(Scope::Admin | Scope::Read), _));
-// `View` and `Manage` are what an app's customer may do too; `Read` and `Administer` are for operators alone.
+need!(Read, "a key with the scope `read`, `support` or `admin`", (Role::Key(Scope::Admin | Scope::Read | Scope::Support), _));
+// `View`, `ViewPayloads`, `Resend` and `Manage` are what an app's customer may do too. The rest are for operators alone.
 need!(
     View,
+    "a key with the scope `read`, `support` or `admin`",
+    (Role::Key(Scope::Admin | Scope::Read | Scope::Support) | Role::Customer { .. }, _)
+);
+need!(
+    ViewPayloads,
     "a key with the scope `read` or `admin`",
     (Role::Key(Scope::Admin | Scope::Read) | Role::Customer { .. }, _)
+);
+need!(
+    Resend,
+    "a key with the scope `support` or `admin`",
+    (Role::Key(Scope::Admin | Scope::Support) | Role::Customer { read_only: false }, _)
 );
 need!(Manage, "a key with the scope `admin`", (Role::Key(Scope::Admin) | Role::Customer { read_only: false }, _));
 need!(Administer, "a key with the scope `admin`", (Role::Key(Scope::Admin), _));
@@ -83,9 +96,12 @@ impl Caller {
     pub const SYSTEM: Self =
         Self { role: Role::Key(Scope::Admin), app: None, key: None, actor: Actor::SYSTEM, request: None };
 
-    /// A query often holds a token, which a link that shows no secrets must not show either.
+    /// A query often holds a token, so it is hidden from support and from a link that shows no secrets.
     pub fn shown_url<'a>(&self, url: &'a str) -> &'a str {
-        if self.role == (Role::Customer { read_only: true }) { without_query(url) } else { url }
+        match self.role {
+            Role::Key(Scope::Support) | Role::Customer { read_only: true } => without_query(url),
+            _ => url,
+        }
     }
 
     pub fn may<N: Need>(&self) -> bool {

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 use utoipa::ToSchema;
 
-use crate::access::{Access, Manage};
+use crate::access::{Access, Resend};
 use crate::{catalogs, endpoints};
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{check_event_name, check_payload};
@@ -41,7 +41,7 @@ pub struct TestResult {
 }
 
 pub async fn test_endpoint(
-    app: &Access<Manage>,
+    app: &Access<Resend>,
     endpoint: EndpointId,
     TestEvent { event_name, payload }: TestEvent,
 ) -> Result<TestResult> {
@@ -74,7 +74,7 @@ pub async fn test_endpoint(
         success: attempt.succeeded(),
         status_code: attempt.http_status.unwrap_or(0),
         response_time_ms: attempt.response_time_ms,
-        response_body: attempt.response_body,
+        response_body: attempt.response_body.filter(|_| !app.redaction.hides_payloads),
         error: attempt.error,
     })
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::access::{Access, Manage, OpenApp};
+use crate::access::{Access, OpenApp, Resend};
 use crate::deliveries::StatusFilter;
 use crate::endpoints;
 use crate::page::{Listing, Page, Paging, listing};
@@ -148,7 +148,7 @@ pub async fn get(app: &OpenApp, id: ReplayId) -> Result<ReplayTask> {
 }
 
 /// What the task has already put back in line is still sent.
-pub async fn cancel(app: &Access<Manage>, id: ReplayId) -> Result<ReplayAnswer> {
+pub async fn cancel(app: &Access<Resend>, id: ReplayId) -> Result<ReplayAnswer> {
     const CANCEL: Statement<NoColumns> = sql!(
         "UPDATE replays SET status = 'cancelled', completed_at = now() WHERE id = $1 AND app_id = $2 AND completed_at IS NULL"
     );
@@ -167,7 +167,7 @@ pub async fn cancel(app: &Access<Manage>, id: ReplayId) -> Result<ReplayAnswer> 
     Ok(task.answer(format!("cancelled after {} of {} deliveries", task.processed, task.total_count)))
 }
 
-pub async fn create(app: &Access<Manage>, new: NewReplay) -> Result<ReplayAnswer> {
+pub async fn create(app: &Access<Resend>, new: NewReplay) -> Result<ReplayAnswer> {
     check_idempotency_key(new.idempotency_key.as_deref())?;
     let rate = checked_rate(new.rate_per_second)?;
     let key = new.idempotency_key.clone();
@@ -206,9 +206,9 @@ async fn selection(app: &OpenApp, new: NewReplay) -> Result<Selection> {
 }
 
 /// Reactivates an endpoint, and replays what it failed to take or missed. Nothing delivered is sent again.
-pub async fn recover(app: &Access<Manage>, endpoint: EndpointId, recovery: Recovery) -> Result<ReplayAnswer> {
+pub async fn recover(app: &Access<Resend>, endpoint: EndpointId, recovery: Recovery) -> Result<ReplayAnswer> {
     let (rate, dry_run) = (checked_rate(recovery.rate_per_second)?, recovery.dry_run == Some(true));
-    if dry_run { endpoints::get(app, endpoint).await } else { endpoints::reactivate(app, endpoint).await }?;
+    if dry_run { endpoints::get(app, endpoint).await } else { endpoints::activate(app, endpoint).await }?;
     let criteria = all_failures_and_misses(app, period(Some(recovery.since), None, "since")?).await?;
     let selection = Selection::Matching(Criteria { endpoint: Some(endpoint), ..criteria });
     if !dry_run {
@@ -242,7 +242,7 @@ pub(crate) async fn all_failures_and_misses(app: &OpenApp, (since, until): (Time
     })
 }
 
-async fn start(app: &Access<Manage>, selection: &Selection, rate: i32, key: Option<String>) -> Result<ReplayAnswer> {
+async fn start(app: &Access<Resend>, selection: &Selection, rate: i32, key: Option<String>) -> Result<ReplayAnswer> {
     const INSERT: Statement<NoColumns> = sql!("
         INSERT INTO replays (id, app_id, idempotency_key, selection, rate_per_second, total_count)
         SELECT $1, $2, $3, $4, $5, $6 WHERE (SELECT count(*) FROM replays WHERE app_id = $2 AND completed_at IS NULL) < $7

@@ -1,23 +1,25 @@
 //! Customers' links and operators' sign-ins. Each is a random token, of which only a hash is stored.
 
+use hookhaul_shared::error::{Code, Error, Result};
+use hookhaul_shared::input::{check_range, check_text};
 use hookhaul_shared::model::{AppId, KeyId, Time};
 use hookhaul_shared::sealing::random_bytes;
-use hookhaul_shared::store::Statement;
 use hookhaul_shared::store::audit::{Actor, ActorType, Entry};
+use hookhaul_shared::store::{Json, Statement};
 use hookhaul_shared::{keywords, row, sql};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use crate::access::{Access, Administer, Caller, Permit, Read, Role};
+use crate::access::{Access, Administer, Caller, Permit, Read, Role, Scope};
 use crate::change::change;
 use crate::keyring::{KeyHash, LIVE_KEYS, StoredKey, hash_key, holder_of_admin_key};
+use crate::reveals;
 use crate::service::Service;
-use hookhaul_shared::error::Result;
-use hookhaul_shared::input::check_range;
 
 pub const LINK_PATH: &str = "/portal/enter";
+const TOKEN_BYTES: usize = 32;
 const USUAL_SECONDS: i64 = 12 * 3600;
 const LONGEST_SECONDS: i64 = 365 * 86_400;
 
@@ -39,10 +41,14 @@ pub struct NewLink {
     pub expires_in: Option<i64>,
     /// Shows no secrets, and changes nothing.
     pub read_only: Option<bool>,
+    /// Whom it is for, as the audit log is to name them.
+    #[schema(example = "ada@acme.example")]
+    pub actor: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Link {
+    /// Works as a bearer token too, with the customer's rights.
     pub ticket: String,
     /// In Unix seconds.
     pub expires_at: i64,
@@ -60,7 +66,9 @@ pub struct Session {
 pub async fn create_link(permit: &Permit<Administer>, new: NewLink) -> Result<Link> {
     let app = permit.open(&new.webhook_app_slug).await.map_err(|error| error.of_field("webhook_app_slug"))?;
     let seconds = check_range("expires_in", new.expires_in.unwrap_or(USUAL_SECONDS), 1..=LONGEST_SECONDS)?;
-    let (ticket, expires_at) = insert(permit, Some((app.id, new.read_only.unwrap_or(false))), seconds).await?;
+    new.actor.iter().try_for_each(|name| check_text("actor", name, 256))?;
+    let customer = Customer { app: app.id, read_only: new.read_only.unwrap_or(false), name: new.actor };
+    let (ticket, expires_at) = insert(permit, Some(customer), seconds).await?;
     let url = format!("{}{LINK_PATH}?ticket={ticket}", permit.service.public_url);
     Ok(Link { ticket, expires_at: expires_at.timestamp(), url })
 }
@@ -70,32 +78,80 @@ pub async fn sign_in(permit: &Permit<Read>) -> Result<String> {
     Ok(insert(permit, None, USUAL_SECONDS).await?.0)
 }
 
-async fn insert<N>(permit: &Permit<N>, customer: Option<(AppId, bool)>, seconds: i64) -> Result<(String, Time)> {
+/// Whom a link is for.
+struct Customer {
+    app: AppId,
+    read_only: bool,
+    name: Option<String>,
+}
+
+async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64) -> Result<(String, Time)> {
     const INSERT: Statement<Time> = sql!(Time => "
-        INSERT INTO sessions (token_hash, key_id, app_id, read_only, expires_at)
-        VALUES ($1, $2, $3, $4, now() + $5::bigint * interval '1 second') RETURNING expires_at");
-    let (Permit { service, caller, .. }, token) = (permit, hex::encode(random_bytes::<32>()));
-    let (hash, (app, read_only)) = (stored_hash(service, caller, &token), customer.unzip());
+        INSERT INTO sessions (token_hash, key_id, app_id, read_only, scope, actor, expires_at)
+        VALUES ($1, $2, $3, $4, $5, $6, now() + $7::bigint * interval '1 second') RETURNING expires_at");
+    let (Permit { service, caller, .. }, token) = (permit, hex::encode(random_bytes::<TOKEN_BYTES>()));
+    let (hashes, (app, read_only)) = (Hashes::of(service, &token), customer.as_ref().map(|it| (it.app, it.read_only)).unzip());
+    let made_by_key = if caller.key.is_some() { hashes.plain } else { hashes.under_admin_key };
+    let (hash, scope, actor, entry) = match (customer, caller.role) {
+        (Some(Customer { name, .. }), _) => {
+            let entry = Entry::new("link.created").of(link_id(&token)).in_app(app).with(&json!({ "actor": name }));
+            (made_by_key, None, Some(link_actor(&token, name)), entry)
+        }
+        (None, Role::Key(scope)) if caller.actor.kind == ActorType::User => {
+            let entry = Entry::new(SIGNED_IN).with(&json!({ "scope": scope }));
+            (hashes.under_provider, Some(scope), Some(caller.actor.clone()), entry)
+        }
+        (None, _) => (made_by_key, None, None, Entry::new(SIGNED_IN).in_app(caller.app)),
+    };
     let change = change(permit).await?;
-    let expires_at = change.query_one(INSERT, &[&&hash[..], &caller.key, &app, &read_only, &seconds]).await?;
-    let entry = Entry::new(if app.is_some() { "link.created" } else { "operator.signed_in" }).in_app(app);
+    let expires_at =
+        change.query_one(INSERT, &[&&hash[..], &caller.key, &app, &read_only, &scope, &actor.map(Json), &seconds]).await?;
     change.commit(entry.with(&json!({ "read_only": read_only, "expires_at": expires_at }))).await?;
     Ok((token, expires_at))
 }
 
-fn stored_hash(service: &Service, caller: &Caller, token: &str) -> KeyHash {
-    if caller.key.is_some() { hash_key(token) } else { hash_under_admin_key(service, token) }
+const SIGNED_IN: &str = "operator.signed_in";
+
+/// Ties what is done through a link to the entry that tells who made it.
+fn link_id(token: &str) -> String {
+    format!("link_{}", hex::encode(&Sha256::new().chain_update("link:").chain_update(token).finalize()[..8]))
 }
 
-/// Once `ADMIN_KEY` changes, no token leads to this hash any more.
-fn hash_under_admin_key(service: &Service, token: &str) -> KeyHash {
-    Sha256::new().chain_update(service.keys.admin.unwrap_or_default()).chain_update(token).finalize().into()
+fn link_actor(token: &str, name: Option<String>) -> Actor {
+    Actor { kind: ActorType::Link, id: Some(link_id(token)), name }
+}
+
+/// A token is hashed with whatever vouched for it, so that it leads nowhere once that has changed.
+struct Hashes {
+    /// Its row names the stored key that made it, and goes with that.
+    plain: KeyHash,
+    under_admin_key: KeyHash,
+    /// Under the identity provider and the groups that are let in.
+    under_provider: KeyHash,
+}
+
+impl Hashes {
+    fn of(service: &Service, token: &str) -> Self {
+        let under = |voucher: KeyHash| Sha256::new().chain_update(voucher).chain_update(token).finalize().into();
+        let terms = service.settings.oidc.as_ref().map(|it| json!([it.issuer, it.client_id, it.groups_claim, it.admin_groups, it.support_groups, it.read_groups]));
+        Self {
+            plain: hash_key(token),
+            under_admin_key: under(service.keys.admin.unwrap_or_default()),
+            under_provider: under(hash_key(&terms.unwrap_or_default().to_string())),
+        }
+    }
+
+    fn all(&self) -> [&[u8]; 3] {
+        [&self.plain, &self.under_admin_key, &self.under_provider].map(|hash| &hash[..])
+    }
 }
 
 row! {
     struct Stored {
         key_id: Option<KeyId>,
         read_only: Option<bool>,
+        scope: Option<Scope>,
+        actor: Option<Json<Actor>>,
         app_id: Option<AppId>,
         slug: Option<String>,
     }
@@ -103,37 +159,60 @@ row! {
 
 pub async fn find(service: &Service, token: &str) -> Result<Option<Session>> {
     const FIND: Statement<Stored> = sql!(Stored => "
-        SELECT s.key_id, s.read_only, a.id AS app_id, a.slug FROM sessions s
+        SELECT s.key_id, s.read_only, s.scope, s.actor, a.id AS app_id, a.slug FROM sessions s
         LEFT JOIN apps a ON a.id = coalesce(s.app_id, (SELECT app_id FROM api_keys WHERE id = s.key_id))
-        WHERE (s.token_hash = $1 AND s.key_id IS NOT NULL OR s.token_hash = $2)
+        WHERE s.token_hash = ANY($1::bytea[]) AND (s.token_hash <> ($1::bytea[])[1] OR s.key_id IS NOT NULL)
           AND s.expires_at > now() AND a.deleted_at IS NULL");
-    let (plain, under_admin_key) = (hash_key(token), hash_under_admin_key(service, token));
-    let Some(stored) = service.database.query_opt(FIND, &[&&plain[..], &&under_admin_key[..]]).await? else {
+    let Some(stored) = service.database.query_opt(FIND, &[&&Hashes::of(service, token).all()[..]]).await? else {
         return Ok(None);
     };
     let maker = match stored.key_id {
-        Some(id) => service
-            .database
-            .query_opt(sql!(StoredKey => LIVE_KEYS, " AND id = $1"), &[&id])
-            .await?
-            .map(StoredKey::caller),
+        Some(id) => {
+            let key = service.database.query_opt(sql!(StoredKey => LIVE_KEYS, " AND id = $1"), &[&id]).await?;
+            key.and_then(|key| key.caller().ok())
+        }
         None => Some(holder_of_admin_key()),
     };
-    let caller = maker.map(|maker| match stored.read_only {
-        Some(read_only) => {
-            let actor = Actor { kind: ActorType::Link, id: None, name: None };
+    let caller = maker.map(|maker| match (stored.read_only, stored.scope.zip(stored.actor.as_ref())) {
+        (Some(read_only), _) => {
+            let actor = stored.actor.as_ref().map_or_else(|| link_actor(token, None), |actor| actor.0.clone());
             Caller { role: Role::Customer { read_only }, app: stored.app_id, actor, ..maker }
         }
-        None => maker,
+        (None, Some((scope, actor))) => Caller { role: Role::Key(scope), actor: actor.0.clone(), ..maker },
+        (None, None) => maker,
     });
     Ok(caller.map(|caller| Session { token: token.to_owned(), caller, app_slug: stored.slug }))
 }
 
+async fn find_link(service: &Service, ticket: &str) -> Result<Option<Session>> {
+    Ok(find(service, ticket).await?.filter(|session| !session.caller.may::<Read>()))
+}
+
+/// A customer's way of signing in.
+pub async fn follow_link(service: &Service, ticket: &str) -> Result<Option<Session>> {
+    let link = find_link(service, ticket).await?;
+    if let Some(Session { caller, .. }) = &link {
+        reveals::note(service, caller, [(Entry::new("link.followed").of(link_id(ticket)).in_app(caller.app), String::new())]).await?;
+    }
+    Ok(link)
+}
+
+/// Who holds a bearer token: a key, or a link's ticket.
+pub async fn bearer(service: &Service, token: &str) -> Result<Caller> {
+    let is_ticket = token.len() == TOKEN_BYTES * 2 && service.keys.admin != Some(hash_key(token));
+    if is_ticket { ticket_holder(service, token).await } else { service.keys.authenticate(token).await }
+}
+
+pub async fn ticket_holder(service: &Service, ticket: &str) -> Result<Caller> {
+    let ended = || Error::new(Code::Unauthorized, "the token is wrong, or is the ticket of a link that has ended");
+    Ok(find_link(service, ticket).await?.ok_or_else(ended)?.caller)
+}
+
 /// For operators. A customer's link stays good, since others may have been given it too.
 pub async fn sign_out(permit: &Permit<Read>, token: &str) -> Result<()> {
-    let (hash, change) = (stored_hash(&permit.service, &permit.caller, token), change(permit).await?);
-    change.execute(sql!("DELETE FROM sessions WHERE token_hash = $1"), &[&&hash[..]]).await?;
-    change.commit(Entry::new("operator.signed_out")).await
+    let (hashes, change) = (Hashes::of(&permit.service, token), change(permit).await?);
+    change.execute(sql!("DELETE FROM sessions WHERE token_hash = ANY($1)"), &[&&hashes.all()[..]]).await?;
+    change.commit(Entry::new("operator.signed_out").in_app(permit.caller.app)).await
 }
 
 pub async fn end_links(app: &Access<Administer>) -> Result<()> {

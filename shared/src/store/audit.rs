@@ -13,11 +13,13 @@ use crate::model::{AppId, AuditId};
 use crate::{keywords, sql};
 
 keywords! {
+    /// A `user` signed in by OpenID Connect, and a `link` is a customer's.
     ActorType {
         AdminKey = "admin_key",
         Key = "key",
         Link = "link",
         System = "system",
+        User = "user",
     }
 }
 
@@ -57,6 +59,11 @@ impl Entry {
 
     pub fn app(&self) -> Option<AppId> {
         self.app
+    }
+
+    /// What it says was done, and to what.
+    pub fn subject(&self) -> (&'static str, Option<&str>) {
+        (self.action, self.target.as_deref())
     }
 
     /// For a change to how these apps' events are routed or sent.

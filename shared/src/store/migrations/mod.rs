@@ -88,7 +88,7 @@ async fn steps_due(client: &Client) -> anyhow::Result<Vec<Step>> {
         check_servable(client.query_typed_one(STORED_FORMAT, &[]).await?.try_get(0)?)?;
     }
     let recorded = recorded(client).await?;
-    let mut due: Vec<Step> = EXPAND.into_iter().flat_map(|(file, text)| steps(file, text)).collect();
+    let mut due: Vec<Step> = EXPAND.iter().flat_map(|(file, text)| steps(file, text)).collect();
     if recorded.contains(FINISHING) {
         due.extend(steps(FINISHING, FINISH));
     }
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn every_step_has_a_name_of_its_own() {
-        for file in EXPAND.map(|(_, text)| text).into_iter().chain([FINISH]) {
+        for file in EXPAND.iter().map(|(_, text)| *text).chain([FINISH]) {
             let names: HashSet<String> = steps("", file).into_iter().map(|step| step.name).collect();
             assert_eq!(names.len(), file.matches("-- step").count());
         }
