@@ -9,7 +9,7 @@ use bytes::Bytes;
 use clap::Args;
 use hookhaul_shared::tls;
 use http_body_util::{BodyExt, Full};
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use hyper::{Method, Request, StatusCode};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
@@ -23,6 +23,8 @@ use url::{Url, form_urlencoded};
 use crate::exit::Exit;
 
 const DEADLINE: Duration = Duration::from_secs(30);
+/// However long a server asks us to wait, since the quota may be raised meanwhile.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LARGEST_PAGE: usize = 500;
 
 #[derive(Args)]
@@ -76,6 +78,11 @@ impl fmt::Display for App {
 
 /// The filters of a list. Those without a value are left out.
 pub type Query<'a> = &'a [(&'static str, Option<String>)];
+
+pub fn with_query(path: &str, query: Query) -> String {
+    let given = query.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+}
 
 #[derive(Deserialize)]
 pub struct Page<T> {
@@ -136,9 +143,7 @@ impl Client {
         loop {
             let limit = (most - all.data.len()).min(LARGEST_PAGE);
             let paging = [("limit", Some(limit.to_string())), ("cursor", all.next_cursor)];
-            let given = query.iter().chain(&paging).filter_map(|(name, value)| Some((name, value.as_ref()?)));
-            let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-            let page: Page<T> = self.get(&format!("{path}?{encoded}")).await?;
+            let page: Page<T> = self.get(&with_query(path, &[query, &paging].concat())).await?;
             all.data.extend(page.data);
             all.next_cursor = page.next_cursor;
             if all.next_cursor.is_none() || all.data.len() >= most {
@@ -157,7 +162,9 @@ impl Client {
             .body(Full::new(body))?;
         let exchange = async {
             let (head, body) = self.http.request(request).await?.into_parts();
-            anyhow::Ok(Answer { status: head.status, body: body.collect().await?.to_bytes() })
+            let seconds = head.headers.get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+            let retry_after = Duration::from_secs(seconds.unwrap_or(1)).clamp(Duration::from_secs(1), LONGEST_WAIT);
+            anyhow::Ok(Answer { status: head.status, retry_after, body: body.collect().await?.to_bytes() })
         };
         let answer = timeout(DEADLINE, exchange).await.map_err(anyhow::Error::from).flatten();
         answer
@@ -167,6 +174,7 @@ impl Client {
 
 pub struct Answer {
     pub status: StatusCode,
+    pub retry_after: Duration,
     body: Bytes,
 }
 
@@ -180,10 +188,19 @@ impl Answer {
         if self.status.is_success() { Ok(()) } else { Err(self.exit().because(self.message())) }
     }
 
+    /// It has a `code` only if the API refused, and not something on the way to it.
+    pub fn refusal(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
     /// Why the request was refused.
     pub fn message(&self) -> String {
-        let refusal = serde_json::from_slice::<Value>(&self.body).unwrap_or_default();
-        refusal["message"].as_str().map_or_else(|| format!("the server answered {}", self.status), str::to_owned)
+        self.refusal()["message"].as_str().map_or_else(|| format!("the server answered {}", self.status), str::to_owned)
+    }
+
+    /// Whether a part of the batch might be taken.
+    pub fn asks_for_less(&self) -> bool {
+        matches!(self.status, StatusCode::PAYLOAD_TOO_LARGE | StatusCode::TOO_MANY_REQUESTS)
     }
 
     pub fn exit(&self) -> Exit {

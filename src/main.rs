@@ -2,10 +2,13 @@
 
 mod bench;
 mod client;
+mod config;
 mod dev;
 mod exit;
+mod export;
 mod listen;
 mod rejected;
+mod relay;
 mod remote;
 mod roles;
 mod terminal;
@@ -57,6 +60,13 @@ enum Command {
     Rejected(rejected::Command),
     #[command(flatten)]
     Remote(remote::Command),
+    /// Make catalogs, apps and endpoints match a file
+    Apply(config::apply::Options),
+    /// Print the configuration, or an app's history
+    #[command(subcommand)]
+    Export(export::Command),
+    /// Publish the rows of an outbox table in your own PostgreSQL
+    Relay(relay::Options),
     /// Receive webhooks on this machine, verify them and print them
     Listen(listen::Options),
     /// Measure an installation's rate and latency
@@ -74,6 +84,7 @@ fn main() -> ExitCode {
         Command::RunScripts => return exit::report(scripts::serve()),
         // A client leaves the other cores to the installation, which may be on the same machine.
         Command::Remote(_) | Command::Listen(_) | Command::Bench(_) => runtime::Builder::new_current_thread(),
+        Command::Apply(_) | Command::Export(_) | Command::Relay(_) => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
     let runtime = runtime.enable_all().build().map_err(anyhow::Error::from);
@@ -101,6 +112,9 @@ async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<()>
         Command::Reseal => upkeep::reseal(&settings(AdminKey::Optional)?).await,
         Command::Rejected(command) => rejected::run(command, &settings(AdminKey::Optional)?).await,
         Command::Remote(command) => remote::run(command).await,
+        Command::Apply(options) => config::apply::run(options).await,
+        Command::Export(command) => export::run(command).await,
+        Command::Relay(options) => relay::run(options).await,
         Command::Listen(options) => listen::run(options).await,
         Command::Bench(options) => bench::run(options).await,
         Command::RunScripts => unreachable!("it runs before there is a runtime"),

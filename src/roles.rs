@@ -9,7 +9,7 @@ use hookhaul_shared::broker::{Broker, Purpose, Tickets};
 use hookhaul_shared::context::Context;
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::{Database, StoreError, format, migrations, reseal};
-use hookhaul_shared::telemetry::{self, Readiness};
+use hookhaul_shared::telemetry::{self, Readiness, traces};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -44,6 +44,7 @@ pub fn stop_on_signal() -> CancellationToken {
 
 /// Returns once `stop` is cancelled and the roles have drained, or when one of them fails.
 pub async fn run(settings: Settings, roles: Roles, stop: CancellationToken) -> anyhow::Result<()> {
+    traces::start();
     let mut database = Database::new(&settings.database, settings.database_pool_size)?;
     if let Some(standby) = settings.database_for_reading.as_ref().filter(|_| roles.ingest) {
         database = database.with_standby(standby)?;
@@ -90,7 +91,7 @@ pub async fn run(settings: Settings, roles: Roles, stop: CancellationToken) -> a
         () = announce => tracing::warn!("HOOKHAUL_SHUTDOWN_GRACE is over; stopping with work unfinished"),
     }
     drained.cancel();
-    let _ = timeout(LAST_WORDS, publishing).await;
+    let _ = tokio::join!(timeout(LAST_WORDS, publishing), traces::finish(LAST_WORDS));
     tracing::info!("stopped");
     Ok(())
 }

@@ -21,7 +21,7 @@ use tower_service::Service;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use hookhaul_shared::error::Error;
+use hookhaul_shared::error::{Code, Error};
 use hookhaul_shared::telemetry::metrics::counters;
 use prometheus::IntCounter;
 
@@ -77,8 +77,11 @@ async fn answer(mut router: Router, request: Request<Incoming>) -> Result<Respon
         Some(error) if error.is_ours() => {
             tracing::warn!(request_id, %method, path, status, error = error.cause.as_ref().unwrap_or(&error.problem), "request failed");
         }
-        Some(error) => tracing::info!(request_id, %method, path, status, code = %error.code, "request refused"),
-        None => tracing::debug!(request_id, %method, path, status, "request answered"),
+        // An app that is over its quota must not fill the log.
+        Some(error) if error.code != Code::QuotaExceeded => {
+            tracing::info!(request_id, %method, path, status, code = %error.code, "request refused")
+        }
+        _ => tracing::debug!(request_id, %method, path, status, "request answered"),
     }
     RESPONSES[usize::from(status / 100).clamp(2, 5) - 2].inc();
     response.headers_mut().insert(REQUEST_ID, id);

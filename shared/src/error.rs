@@ -1,9 +1,11 @@
 //! Why a request was refused, in a form that the API, the portal and AMQP intake can each show.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
+use http::header::RETRY_AFTER;
 
 use crate::keywords;
 use crate::sealing::UnsealError;
@@ -19,6 +21,7 @@ keywords! {
         MethodNotAllowed = "method_not_allowed",
         Conflict = "conflict",
         PayloadTooLarge = "payload_too_large",
+        QuotaExceeded = "quota_exceeded",
         Unavailable = "unavailable",
         Internal = "internal",
     }
@@ -34,6 +37,7 @@ impl Code {
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::Conflict => StatusCode::CONFLICT,
             Self::PayloadTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::QuotaExceeded => StatusCode::TOO_MANY_REQUESTS,
             Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         }
@@ -50,11 +54,13 @@ pub struct Error {
     pub pointer: Option<String>,
     /// For the log alone.
     pub cause: Option<String>,
+    /// In seconds.
+    pub retry_after: Option<u32>,
 }
 
 impl Error {
     pub fn new(code: Code, problem: impl Display) -> Self {
-        Self { code, problem: problem.to_string(), field: None, pointer: None, cause: None }
+        Self { code, problem: problem.to_string(), field: None, pointer: None, cause: None, retry_after: None }
     }
 
     pub fn invalid(field: impl Display, problem: impl Display) -> Self {
@@ -81,7 +87,11 @@ impl Error {
     }
 
     pub fn unavailable(problem: impl Display) -> Self {
-        Self::new(Code::Unavailable, problem)
+        Self { retry_after: Some(1), ..Self::new(Code::Unavailable, problem) }
+    }
+
+    pub fn over_quota(problem: impl Display, wait: Duration) -> Self {
+        Self { retry_after: Some(wait.as_secs_f64().ceil() as u32), ..Self::new(Code::QuotaExceeded, problem) }
     }
 
     pub fn internal(cause: impl Display) -> Self {
@@ -114,10 +124,11 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Only the status. Each front end finds the error in the response, and draws it in its own way.
+/// Only the head. Each front end finds the error in the response, and draws it in its own way.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        (self.code.status(), axum::Extension(self)).into_response()
+        let retry_after = self.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
+        (self.code.status(), retry_after, axum::Extension(self), ()).into_response()
     }
 }
 

@@ -24,3 +24,12 @@ pub use {bytes, const_format::concatcp, inventory, tokio_postgres as driver};
 
 /// The release this was built from.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The settings of a property test: the same cases each time, unless `PROPTEST_CASES` or `PROPTEST_RNG_SEED` is set.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! seeded {
+    () => {
+        proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+    };
+}

@@ -8,6 +8,8 @@ use hyper::{Method, StatusCode};
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::lines::{Numbered, Source, at_line};
 use super::send::{Event, Receipt, Receipts};
@@ -25,9 +27,9 @@ pub async fn run(source: Source, client: &Client, app: &App, json: bool) -> anyh
     std::thread::spawn(move || batches.into_iter().try_for_each(|batch| read.blocking_send(batch)));
 
     let (stop, bar) = (roles::stop_on_signal(), terminal::progress("Sending", total));
-    let mut sender = Sender { client, app, json, bar, last_line: None, events: 0, duplicates: 0, deliveries: 0 };
+    let mut sender =
+        Sender { stop: &stop, client, app, json, bar, last_line: None, events: 0, duplicates: 0, deliveries: 0 };
     let sent = async {
-        let interrupted = || Exit::Interrupted.because("interrupted");
         while let Some(batch) = stop.run_until_cancelled(to_send.recv()).await.ok_or_else(interrupted)? {
             sender.send(&batch?).await?;
         }
@@ -50,7 +52,12 @@ pub async fn run(source: Source, client: &Client, app: &App, json: bool) -> anyh
     sent.map_err(|error| Exit::of(&error).because(error))
 }
 
+fn interrupted() -> anyhow::Error {
+    Exit::Interrupted.because("interrupted")
+}
+
 struct Sender<'a> {
+    stop: &'a CancellationToken,
     client: &'a Client,
     app: &'a App,
     json: bool,
@@ -73,10 +80,15 @@ impl Sender<'_> {
             let split_at = match blamed(&answer).filter(|(index, _)| *index < part.len()) {
                 Some((0, problem)) => return Err(at_line(answer.exit(), lines[start], problem)),
                 Some((index, _)) => start + index,
-                None if answer.status == StatusCode::PAYLOAD_TOO_LARGE => match part.len() {
-                    1 => return Err(at_line(answer.exit(), lines[start], answer.message())),
-                    length => start + length / 2,
-                },
+                None if part.len() > 1 && answer.asks_for_less() => start + part.len() / 2,
+                None if answer.status == StatusCode::PAYLOAD_TOO_LARGE => {
+                    return Err(at_line(answer.exit(), lines[start], answer.message()));
+                }
+                None if answer.status == StatusCode::TOO_MANY_REQUESTS => {
+                    let waited = self.stop.run_until_cancelled(sleep(answer.retry_after)).await;
+                    parts.push(waited.map(|()| part).ok_or_else(interrupted)?);
+                    continue;
+                }
                 None if answer.status.is_server_error() => return answer.check().with_context(uncertain),
                 None => {
                     self.record(&lines[part], answer.read()?)?;

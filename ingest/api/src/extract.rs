@@ -21,7 +21,7 @@ use http::HeaderMap;
 
 use crate::body::{OTHERS, ReadBody};
 
-const MOST_BODY_BYTES: usize = 1 << 20;
+pub(crate) const MOST_BODY_BYTES: usize = 1 << 20;
 
 /// The state of the API's routers.
 #[derive(Clone)]
@@ -47,6 +47,10 @@ pub(crate) async fn caller(service: &Service, parts: &Parts) -> Result<Caller> {
 
 pub(crate) fn idempotency_key(headers: &HeaderMap) -> Option<String> {
     headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned())
+}
+
+pub(crate) fn traceparent(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get(hookhaul_shared::telemetry::traces::HEADER)?.to_str().ok()?.to_owned())
 }
 
 pub(crate) async fn read_body(headers: &HeaderMap, body: Body) -> Result<ReadBody> {

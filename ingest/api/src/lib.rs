@@ -4,3 +4,4 @@ pub mod body;
 pub mod extract;
 pub mod native;
 mod once;
+pub mod spreadsheet;

@@ -239,7 +239,7 @@ async fn save(service: &Service, change: &Change<'_>, id: AppId, config: &AppCon
     Stored::find(change, id).await
 }
 
-fn no_such_catalog() -> Error {
+pub(crate) fn no_such_catalog() -> Error {
     Error::not_found("catalog").of_field("event_catalog_slug")
 }
 

@@ -77,7 +77,7 @@ pub struct EventFilter {
     pub payload_contains: Option<String>,
 }
 
-const EVENTS: &str = "
+pub(crate) const EVENTS: &str = "
     SELECT id, (SELECT slug FROM apps WHERE id = app_id) AS app_slug, name, idempotency_key, erased_at, channels, tags, ordering_key,
            deliver_at, coalesce(cardinality(routed), 0) AS delivery_count
     FROM events";
@@ -85,7 +85,7 @@ const EVENTS: &str = "
 const LONGEST_SEARCH: Duration = Duration::from_secs(20);
 
 row! {
-    struct Stored {
+    pub(crate) struct Stored {
         id: EventId,
         app_slug: String,
         name: String,
@@ -100,7 +100,7 @@ row! {
 }
 
 impl Stored {
-    fn shown(self) -> Event {
+    pub(crate) fn shown(self) -> Event {
         Event {
             event_id: self.id,
             app_slug: self.app_slug,

@@ -21,6 +21,7 @@ pub mod missed;
 pub mod page;
 mod payloads;
 pub mod polling;
+pub mod plans;
 pub mod probes;
 pub mod replays;
 pub mod requests;
@@ -31,6 +32,7 @@ pub mod sessions;
 pub mod timeseries;
 pub mod transformations;
 mod watcher;
+pub mod usage;
 mod withdrawal;
 
 pub use payloads::Content;

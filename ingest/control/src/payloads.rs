@@ -39,23 +39,33 @@ impl Content {
     }
 }
 
-pub async fn read(app: &OpenApp, id: EventId) -> Result<Content> {
-    row! {
-        struct Typed {
-            content_type: Option<String>,
-            payload: Vec<u8>,
+row! {
+    pub struct Typed {
+        pub id: EventId,
+        content_type: Option<String>,
+        payload: Vec<u8>,
+    }
+}
+
+impl Typed {
+    pub fn shown(self) -> Result<Content> {
+        let Self { id, content_type, payload } = self;
+        let bytes = unpack_payload(payload, id)?;
+        if content_type.is_some() {
+            return Ok(Content {
+                payload: None,
+                body: Some(String::from_utf8_lossy(&bytes).into_owned()),
+                content_type,
+            });
         }
+        let not_json = |error| StoreError::Unreadable(format!("the payload of {id} is damaged: {error}"));
+        Ok(Content { payload: Some(serde_json::from_slice(&bytes).map_err(not_json)?), ..Content::default() })
     }
-    let read = sql!(Typed => "SELECT content_type, payload FROM events WHERE app_id = $1 AND id = $2 AND payload IS NOT NULL");
-    let Some(Typed { content_type, payload }) = app.database.query_opt(read, &[&app.id, &id]).await? else {
-        return Ok(Content::default());
-    };
-    let bytes = unpack_payload(payload, id)?;
-    if content_type.is_some() {
-        return Ok(Content { payload: None, body: Some(String::from_utf8_lossy(&bytes).into_owned()), content_type });
-    }
-    let not_json = |error| StoreError::Unreadable(format!("the payload of {id} is damaged: {error}"));
-    Ok(Content { payload: Some(serde_json::from_slice(&bytes).map_err(not_json)?), ..Content::default() })
+}
+
+pub async fn read(app: &OpenApp, id: EventId) -> Result<Content> {
+    let read = sql!(Typed => "SELECT id, content_type, payload FROM events WHERE app_id = $1 AND id = $2 AND payload IS NOT NULL");
+    app.database.query_opt(read, &[&app.id, &id]).await?.map_or_else(|| Ok(Content::default()), Typed::shown)
 }
 
 /// The events between two ids whose payloads hold the text, newest first, until there are `enough`.

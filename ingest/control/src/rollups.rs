@@ -2,7 +2,7 @@
 //! then minutes at its edges.
 
 use hookhaul_shared::model::{Counts, EndpointId, Span, Time};
-use hookhaul_shared::store::{Json, Statement, column};
+use hookhaul_shared::store::{Json, Statement};
 use hookhaul_shared::{row, sql};
 
 use crate::access::OpenApp;
@@ -16,13 +16,24 @@ row! {
     }
 }
 
-/// Every minute that the period touches counts whole. No rollup is longer than `longest`.
-pub async fn read(
-    app: &OpenApp,
-    endpoints: &[EndpointId],
-    (start, end): (Time, Time),
-    longest: Span,
-) -> Result<Vec<Rollup>> {
+/// The runs of rollups that cover a period, as columns for `unnest`.
+pub struct Pieces {
+    pub spans: Vec<Span>,
+    pub starts: Vec<Time>,
+    pub ends: Vec<Time>,
+}
+
+impl Pieces {
+    /// Every minute that the period touches counts whole. No rollup is longer than `longest`.
+    pub fn of((start, end): (Time, Time), longest: Span) -> Self {
+        let spans: Vec<Span> = Span::ALL.iter().copied().filter(|span| *span <= longest).collect();
+        let (spans, starts, ends) =
+            cover(Span::Minute.floor(start), ceiling(Span::Minute, end), &spans).into_iter().collect();
+        Self { spans, starts, ends }
+    }
+}
+
+pub async fn read(app: &OpenApp, endpoints: &[EndpointId], period: (Time, Time), longest: Span) -> Result<Vec<Rollup>> {
     const READ: Statement<Rollup> = sql!(Rollup => "
         SELECT endpoint_id, starts_at, counts FROM unnest($2::uuid[]) AS endpoint
         CROSS JOIN unnest($3::text[], $4::timestamptz[], $5::timestamptz[]) AS piece (span, since, before)
@@ -30,10 +41,7 @@ pub async fn read(
             SELECT endpoint_id, starts_at, counts FROM rollups
             WHERE app_id = $1 AND endpoint_id = endpoint AND span = piece.span AND starts_at >= since AND starts_at < before
             OFFSET 0) AS rollup");
-    let spans: Vec<Span> = Span::ALL.iter().copied().filter(|span| *span <= longest).collect();
-    let pieces = cover(Span::Minute.floor(start), ceiling(Span::Minute, end), &spans);
-    let (spans, starts, ends) =
-        (column(&pieces, |piece| piece.0), column(&pieces, |piece| piece.1), column(&pieces, |piece| piece.2));
+    let Pieces { spans, starts, ends } = Pieces::of(period, longest);
     Ok(app.database.report().await.query(READ, &[&app.id, &endpoints, &spans, &starts, &ends]).await?)
 }
 

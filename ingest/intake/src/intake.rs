@@ -15,8 +15,10 @@ use tokio::time::timeout;
 use crate::committer::{Committer, Setback};
 use crate::metrics::{METRICS, Source};
 use crate::offer::{Offer, Receipt};
+use crate::quotas::{Pace, Quotas};
 use crate::routing::Routing;
 use crate::routings::Routings;
+use crate::spans::Spans;
 use crate::workers::{Slices, Workers};
 
 /// How long a publisher over HTTP waits for the database, and for its app's own filters.
@@ -29,6 +31,7 @@ pub struct Intake {
     context: Context,
     pub workers: Arc<Workers>,
     routings: Arc<Routings>,
+    quotas: Quotas,
     committer: Committer,
 }
 
@@ -45,24 +48,31 @@ impl Intake {
     pub fn new(context: Context) -> Self {
         let workers = Arc::<Workers>::default();
         let routings = Arc::new(Routings::new(context.database.clone(), workers.clone()));
-        Self { workers, routings, committer: Committer::start(context.clone()), context }
+        let quotas = Quotas::start(context.database.clone());
+        Self { workers, routings, quotas, committer: Committer::start(context.clone()), context }
     }
 
-    /// Commits all the offers or none. The cache is trusted only for a yes, which the commit checks.
-    /// Anything else is decided again on what the database says now.
+    /// Commits all the offers or none.
     pub async fn accept(&self, to: Address<'_>, offers: &[Offer]) -> Result<Vec<Receipt>> {
+        let spans = Spans::start(to, offers);
+        let accepted = self.route_and_commit(to, offers, &spans).await;
+        spans.end(&accepted);
+        accepted
+    }
+
+    /// The cache is trusted only for a yes, which the commit checks. Anything else is decided again on what the
+    /// database says now.
+    async fn route_and_commit(&self, to: Address<'_>, offers: &[Offer], spans: &Spans) -> Result<Vec<Receipt>> {
         let slug = slug_in_path(to.slug, "app")?;
         if let Some((offer, option)) = offers.iter().find_map(|offer| Some((offer, offer.options.first_new_option()?)))
             && !format::is_finished(&self.database).await?
         {
             return Err(offer.blame(Error::needs_finish(option)));
         }
-        let mut committed = Err(Setback::Stale);
+        let (mut committed, mut pace) = (Err(Setback::Stale), None);
         if let Some(routing) = self.routings.cached(slug) {
-            match self.route(routing, to, offers, true).await {
-                Ok(events) => {
-                    committed = to.within(LONGEST_WAIT, DATABASE_IS_SLOW, self.committer.commit(events)).await?
-                }
+            match self.route(routing.clone(), to, offers, true).await {
+                Ok(events) => committed = self.commit(&routing, to, events, spans, &mut pace).await?,
                 Err(error) if error.is_ours() => return Err(error),
                 Err(_) => {}
             }
@@ -71,8 +81,8 @@ impl Intake {
             // A task of its own, so that a large app is loaded even if each of its publishers gives up.
             let loading = tokio::spawn(self.routings.clone().fresh(slug.to_owned()));
             let routing = to.within(LONGEST_WAIT, DATABASE_IS_SLOW, loading).await?.map_err(Error::internal)??;
-            let events = self.route(routing, to, offers, false).await?;
-            committed = to.within(LONGEST_WAIT, DATABASE_IS_SLOW, self.committer.commit(events)).await?;
+            let events = self.route(routing.clone(), to, offers, false).await?;
+            committed = self.commit(&routing, to, events, spans, &mut pace).await?;
         }
 
         let receipts = committed.map_err(|setback| match setback {
@@ -92,6 +102,26 @@ impl Intake {
     /// Returns only if events can no longer be committed.
     pub async fn failed(&self) {
         self.committer.failed().await;
+    }
+
+    /// `pace` is set once the events have drawn on their quota, so that a second try does not.
+    async fn commit(
+        &self,
+        routing: &Routing,
+        to: Address<'_>,
+        mut events: Vec<NewEvent>,
+        spans: &Spans,
+        pace: &mut Option<Pace>,
+    ) -> Result<Result<Vec<Receipt>, Setback>> {
+        let committing = async {
+            if routing.has_quota && pace.is_none() && to.source != Source::Internal {
+                *pace = Some(self.quotas.draw(routing.app, events.len(), to.source).await?);
+            }
+            pace.iter().for_each(|pace| pace.hold_back(&mut events));
+            spans.adopt(&mut events);
+            Ok(self.committer.commit(events).await)
+        };
+        to.within(LONGEST_WAIT, DATABASE_IS_SLOW, committing).await?
     }
 
     async fn route(

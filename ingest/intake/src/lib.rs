@@ -1,7 +1,7 @@
 //! The one way in for an event, whether it came over HTTP, over AMQP or from the outbox.
 //!
 //! ```text
-//! offer ─▶ intake ─▶ routing ─▶ committer ─▶ commit ─▶ receipt
+//! offer ─▶ intake ─▶ routing ─▶ quotas ─▶ committer ─▶ commit ─▶ receipt
 //!            routings, matching
 //! ```
 
@@ -14,8 +14,10 @@ pub mod matching;
 mod metrics;
 mod offer;
 pub mod outbox;
+mod quotas;
 mod routing;
 mod routings;
+mod spans;
 mod workers;
 
 pub use intake::{Address, Intake};

@@ -2,7 +2,7 @@ use std::sync::LazyLock;
 
 use hookhaul_shared::error::{Code, Error};
 use hookhaul_shared::keywords;
-use hookhaul_shared::telemetry::metrics::{counters, seconds};
+use hookhaul_shared::telemetry::metrics::{counter, counters, seconds};
 use prometheus::{Histogram, IntCounter, IntCounterVec};
 
 keywords! {
@@ -18,6 +18,7 @@ pub struct Metrics {
     accepted: Vec<IntCounter>,
     duplicates: Vec<IntCounter>,
     refused: IntCounterVec,
+    pub paced: IntCounter,
     pub commit_duration: Histogram,
 }
 
@@ -26,6 +27,7 @@ fn refusal_reason(code: Code) -> &'static str {
         Code::PayloadTooLarge => "too_large",
         Code::NotFound => "unknown_app",
         Code::Conflict => "conflict",
+        Code::QuotaExceeded => "quota",
         Code::Unavailable | Code::Internal => "unavailable",
         _ => "invalid",
     }
@@ -45,6 +47,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         accepted: by_source("events_accepted_total", "Events committed."),
         duplicates: by_source("events_duplicate_total", "Events answered from their idempotency key."),
         refused,
+        paced: counter("events_paced_total", "Messages whose deliveries were put off by their app's quota."),
         commit_duration: seconds("commit_duration_seconds", "Time to commit one group of events."),
     }
 });

@@ -6,6 +6,7 @@ use hookhaul_shared::input::{check_event_name, check_idempotency_key};
 use hookhaul_shared::model::{DeliveryId, EndpointNumber, EventId, EventOptions};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::transitions::{Dedupe, NewEvent};
+use hookhaul_shared::telemetry::traces;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -49,6 +50,7 @@ impl Offer {
         check_event_name("event_name", &name)?;
         options.check(&payload, settings.max_payload_bytes)?;
         check_idempotency_key(idempotency_key.as_deref())?;
+        let options = EventOptions { traceparent: options.traceparent.as_deref().and_then(traces::checked), ..options };
         let mut offer =
             Self { id: EventId::mint(), name, payload, idempotency_key, options, dedupe: None, position: None };
         offer.dedupe = offer.idempotency_key.clone().map(|key| Dedupe { key, fingerprint: fingerprint([&offer]) });

@@ -19,6 +19,7 @@ pub struct Routing {
     pub app: AppId,
     pub config_version: i64,
     pub is_active: bool,
+    pub has_quota: bool,
     /// Subscriptions name an endpoint by its place here.
     pub endpoints: Vec<Subscriber>,
     pub subscriptions: Subscriptions,

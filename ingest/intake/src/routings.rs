@@ -32,6 +32,7 @@ row! {
     struct StoredApp {
         config_version: i64,
         is_active: bool,
+        has_quota: bool,
         catalog: Option<Json<Vec<EventDefinition>>>,
     }
 }
@@ -48,7 +49,8 @@ row! {
 
 const APP: Statement<StoredApp> = sql!(StoredApp => "
     SELECT config_version, is_active, CASE WHEN (SELECT spec -> 'validate_payloads' FROM app_specs WHERE app_id = $1) = 'true'
-        THEN coalesce((SELECT events FROM catalogs WHERE slug = catalog_slug), '[]') END AS catalog
+        THEN coalesce((SELECT events FROM catalogs WHERE slug = catalog_slug), '[]') END AS catalog,
+        (SELECT spec ? 'quota' FROM app_specs WHERE app_id = $1) AS has_quota
     FROM apps WHERE id = $1 AND deleted_at IS NULL");
 
 const ENDPOINTS: Statement<StoredEndpoint> = sql!(StoredEndpoint => "
@@ -132,6 +134,7 @@ impl Routings {
             app,
             config_version: stored.config_version,
             is_active: stored.is_active,
+            has_quota: stored.has_quota,
             endpoints: endpoints.into_iter().map(Subscriber::from).collect(),
             subscriptions,
             catalog: stored.catalog.map(|events| Catalog::new(events.0)),

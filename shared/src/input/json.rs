@@ -48,9 +48,11 @@ pub fn check_payload(payload: &RawValue, most_bytes: usize) -> Result<()> {
 /// The same, or else the body that an event has in its place.
 pub fn check_content(content: &[u8], is_json: bool, most_bytes: usize) -> Result<()> {
     let sized = check_size(if is_json { "payload" } else { "body" }, content.len(), most_bytes);
-    sized.and_then(|()| if is_json { check_depth("payload", content) } else { Ok(()) }).map_err(|error| match error.code {
-        Code::PayloadTooLarge => Error { problem: error.problem + " (HOOKHAUL_MAX_PAYLOAD_BYTES)", ..error },
-        _ => error,
+    sized.and_then(|()| if is_json { check_depth("payload", content) } else { Ok(()) }).map_err(|error| {
+        match error.code {
+            Code::PayloadTooLarge => Error { problem: error.problem + " (HOOKHAUL_MAX_PAYLOAD_BYTES)", ..error },
+            _ => error,
+        }
     })
 }
 

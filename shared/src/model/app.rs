@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::endpoint::{BodyFormat, EndpointConfig, EndpointSpec, MASK, Policy, RetryOn, Shape, unmask};
 use super::naming::{Metadata, check_metadata};
+use super::quota::Quota;
 use super::wait::{As, Wait};
 use super::{AppId, Time, Unknown, is_default};
 use crate::error::{Error, Result};
@@ -71,6 +72,8 @@ pub struct AppSpec {
     pub signature_schemes: Vec<Scheme>,
     pub endpoint_defaults: EndpointDefaults,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub quota: Option<Quota>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: Metadata,
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow_transformations: bool,
@@ -102,6 +105,7 @@ impl Default for AppSpec {
             failure_notification_emails: Vec::new(),
             validate_payloads: false,
             signature_schemes: vec![Scheme::Standard, Scheme::Jwt],
+            quota: None,
             endpoint_defaults: EndpointDefaults::default(),
             metadata: Metadata::new(),
             allow_transformations: false,
@@ -175,6 +179,7 @@ impl AppConfig {
         check_description("description", spec.description.as_deref())?;
         self.catalog_slug.iter().try_for_each(|slug| check_slug("event_catalog_slug", slug))?;
         spec.failure_notification_emails = settled_emails(&spec.failure_notification_emails)?;
+        spec.quota.as_mut().map_or(Ok(()), Quota::settle)?;
         spec.signature_schemes.sort();
         spec.signature_schemes.dedup();
         if spec.signature_schemes.is_empty() {

@@ -40,6 +40,9 @@ const MOST_LABELS: usize = 200;
 pub struct Counts {
     #[serde(skip_serializing_if = "is_zero")]
     pub events: i64,
+    /// Of their payloads. Counted for a whole app only.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub bytes: i64,
     #[serde(skip_serializing_if = "is_zero")]
     pub deliveries: i64,
     #[serde(skip_serializing_if = "is_zero")]
@@ -113,6 +116,7 @@ impl Counts {
 
     pub fn add(&mut self, other: &Self) {
         self.events += other.events;
+        self.bytes += other.bytes;
         for (name, count) in &other.event_names {
             add_label(&mut self.event_names, name, *count);
         }

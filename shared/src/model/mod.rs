@@ -10,6 +10,7 @@ mod event;
 mod id;
 mod keyword;
 mod naming;
+mod quota;
 mod status;
 mod wait;
 
@@ -28,6 +29,7 @@ pub use id::{
     ProbeId, ReplayId,
 };
 pub use naming::{Metadata, check_uid};
+pub use quota::Quota;
 pub use status::{Ending, ReplayStatus, Status};
 pub use wait::{Wait, Written};
 

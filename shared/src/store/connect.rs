@@ -41,7 +41,7 @@ pub(super) struct Link {
 }
 
 /// A session on the primary, which ends when the client is dropped.
-pub(super) async fn connect(address: &DatabaseAddress) -> Result<Client> {
+pub async fn connect(address: &DatabaseAddress) -> Result<Client> {
     let (client, link) = connect_to(address, Server::Primary, &Tenure::default()).await?;
     link.guard.disarm();
     Ok(client)

@@ -30,6 +30,7 @@ pub mod transitions;
 pub use address::DatabaseAddress;
 pub use check::check_statements;
 pub use condition::disk_is_full;
+pub use connect::connect;
 pub use connection::{Connection, Parameters, Transaction};
 pub use database::Database;
 pub use document::Document;

@@ -62,7 +62,7 @@ async fn list_endpoints(
 async fn create_endpoint(app: Access<Manage>, Input(input): Input<EndpointInput>) -> Reply<Endpoint> {
     Reply::of(
         endpoints::create(&app, |config, defaults| {
-            input.check_complete().and_then(|()| input.apply(&app, config, defaults))
+            input.check_complete().and_then(|()| input.apply(&app.slug, config, defaults))
         })
         .await,
         Endpoint::of(&app),
@@ -93,7 +93,7 @@ async fn put_endpoint(
     Id(name): Id<String>,
     Whole(input): Whole<EndpointInput>,
 ) -> Reply<Endpoint> {
-    let put = endpoints::put(&app, &name, |config, defaults| input.replace(&app, config, defaults));
+    let put = endpoints::put(&app, &name, |config, defaults| input.replace(&app.slug, config, defaults));
     Reply::of(put.await, Endpoint::of(&app))
 }
 
@@ -104,7 +104,7 @@ async fn put_endpoint(
 )]
 async fn update_endpoint(InApp(app, id): InApp<Manage>, Input(input): Input<EndpointInput>) -> Reply<Endpoint> {
     Reply::of(
-        endpoints::update(&app, id, |config, defaults| input.apply(&app, config, defaults)).await,
+        endpoints::update(&app, id, |config, defaults| input.apply(&app.slug, config, defaults)).await,
         Endpoint::of(&app),
     )
 }

@@ -20,13 +20,14 @@ use hookhaul_shared::input::Moment;
 #[openapi(components(schemas(Refusal, Moment, StatusFilter, Interval)))]
 struct Shell;
 
-const REFUSALS: [(Code, &str); 7] = [
+const REFUSALS: [(Code, &str); 8] = [
     (Code::InvalidRequest, "The request is malformed or breaks a rule."),
     (Code::Unauthorized, "The API key is missing or wrong."),
     (Code::Forbidden, "The key's scope does not allow this."),
     (Code::NotFound, "There is no such thing, or the key is bound to another app."),
     (Code::Conflict, "The present state does not allow this."),
     (Code::PayloadTooLarge, "The body or a payload is too large."),
+    (Code::QuotaExceeded, "The app is over its quota. Try again after `Retry-After`."),
     (Code::Unavailable, "Try again after `Retry-After`."),
 ];
 
@@ -56,7 +57,11 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     let responses = &mut operation["responses"];
     responses["200"]["description"] = "Done.".into();
     let content = json!({ "application/json": { "schema": { "$ref": "#/components/schemas/Refusal" } } });
-    for (code, description) in REFUSALS.iter().filter(|_| !["/health", "/openapi.json"].contains(&path)) {
+    let is_possible = |code| match code {
+        Code::QuotaExceeded => path.contains("/trigger"),
+        _ => !["/health", "/openapi.json"].contains(&path),
+    };
+    for (code, description) in REFUSALS.into_iter().filter(|(code, _)| is_possible(*code)) {
         responses[code.status().as_str()] = json!({ "description": description, "content": content });
     }
 }

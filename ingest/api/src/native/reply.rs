@@ -4,7 +4,7 @@ use crate::extract::Api;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::HeaderValue;
-use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{ALLOW, WWW_AUTHENTICATE};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -70,10 +70,8 @@ pub async fn draw_errors(response: Response) -> Response {
     )
         .into_response();
     drawn.headers_mut().extend(response.headers().get(ALLOW).map(|methods| (ALLOW, methods.clone())));
-    match error.code {
-        Code::Unavailable => drawn.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1")),
-        Code::Unauthorized => drawn.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
-        _ => None,
-    };
+    if error.code == Code::Unauthorized {
+        drawn.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
     drawn
 }

@@ -7,7 +7,9 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::reply::{Reply, Routes};
-use super::{analytics, apps, catalogs, deliveries, endpoints, events, keys, replays, sessions, triggers};
+use super::{
+    analytics, apps, catalogs, deliveries, endpoints, events, exports, keys, plans, replays, sessions, triggers,
+};
 
 pub fn managing() -> Routes {
     let areas = [
@@ -19,6 +21,8 @@ pub fn managing() -> Routes {
         deliveries::routes(),
         replays::routes(),
         analytics::routes(),
+        exports::routes(),
+        plans::routes(),
         keys::routes(),
         sessions::routes(),
     ];

@@ -19,7 +19,7 @@ use utoipa_axum::routes;
 
 use super::reply::{Reply, Routes};
 use crate::body::EVENTS;
-use crate::extract::{Id, Slug, check_same_app, idempotency_key};
+use crate::extract::{Id, Slug, check_same_app, idempotency_key, traceparent};
 
 /// Room in a trigger's body for all but its payload.
 const AROUND_A_PAYLOAD: usize = 64 << 10;
@@ -64,14 +64,14 @@ macro_rules! event_body {
 
         impl $name<'_> {
             /// `whole` is what this was read from, which a payload shares.
-            fn take_content(&mut self, whole: &Bytes) -> Result<(Bytes, EventOptions)> {
+            fn take_content(&mut self, whole: &Bytes, traceparent: Option<String>) -> Result<(Bytes, EventOptions)> {
                 let options = EventOptions {
                     channels: self.channels.take().unwrap_or_default(),
                     tags: self.tags.take().unwrap_or_default(),
                     ordering_key: self.ordering_key.take(),
                     deliver_at: self.deliver_at.map(|moment| moment.0),
                     content_type: self.content_type.take(),
-                    traceparent: None,
+                    traceparent,
                 };
                 Ok((content(whole, self.payload, self.body.take(), options.content_type.is_some())?, options))
             }
@@ -99,7 +99,11 @@ event_body!(Trigger {
     _filter_context: Option<IgnoredAny>,
 });
 
-event_body!(BatchEvent { idempotency_key: Option<String>, });
+event_body!(BatchEvent {
+    idempotency_key: Option<String>,
+    /// The span that it belongs to, in place of the request's header.
+    traceparent: Option<String>,
+});
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -125,11 +129,12 @@ pub struct Receipts {
 )]
 async fn trigger_event(permit: Permit<Publish>, Slug(slug): Slug, request: Request) -> Reply<Receipt> {
     let (key, settings) = (idempotency_key(request.headers()), &permit.service.settings);
+    let traceparent = traceparent(request.headers());
     let accepted = async {
         let body = EVENTS.read(&slug, request.into_body(), settings.max_payload_bytes + AROUND_A_PAYLOAD).await?;
         let mut event: Trigger = parse_body(&body.bytes)?;
         check_same_app(event.app_slug.as_ref().and_then(Value::as_str), &slug)?;
-        let (content, options) = event.take_content(&body.bytes)?;
+        let (content, options) = event.take_content(&body.bytes, traceparent)?;
         let offer = Offer::of_bytes(settings, event.event_name, content, key, options)?;
         accept(&permit, &slug, &[offer]).await?.pop().ok_or_else(|| Error::internal("an event has no receipt"))
     };
@@ -144,10 +149,12 @@ async fn trigger_event(permit: Permit<Publish>, Slug(slug): Slug, request: Reque
     request_body = Batch, responses((status = OK, body = Receipts))
 )]
 async fn trigger_batch(permit: Permit<Publish>, Slug(slug): Slug, request: Request) -> Response {
-    let key = idempotency_key(request.headers());
+    let (key, traceparent) = (idempotency_key(request.headers()), traceparent(request.headers()));
     let accepted = async {
         let body = EVENTS.read(&slug, request.into_body(), MOST_BATCH_BYTES).await?;
-        let offers = aside_if(body.bytes.len() > 1 << 20, || read_batch(&permit, &slug, &body.bytes, key.as_deref()))?;
+        let offers = aside_if(body.bytes.len() > 1 << 20, || {
+            read_batch(&permit, &slug, &body.bytes, key.as_deref(), traceparent)
+        })?;
         Ok(Receipts { data: accept(&permit, &slug, &offers).await? })
     };
     let reply = counted(accepted.await);
@@ -170,7 +177,7 @@ async fn broadcast(permit: Permit<Broadcast>, request: Request) -> Reply<Broadca
         if event.app_slug.is_some() {
             return Err(Error::invalid("app_slug", "must be left out, since a broadcast goes to every app"));
         }
-        let (content, options) = event.take_content(&body.bytes)?;
+        let (content, options) = event.take_content(&body.bytes, None)?;
         broadcasts::create(&permit, &event.event_name, &content, &options).await
     };
     Reply(started.await)
@@ -182,7 +189,13 @@ async fn get_broadcast(permit: Permit<Broadcast>, Id(id): Id<BroadcastId>) -> Re
     Reply(broadcasts::get(&permit, id).await)
 }
 
-fn read_batch(permit: &Permit<Publish>, slug: &str, body: &Bytes, key: Option<&str>) -> Result<Vec<Offer>> {
+fn read_batch(
+    permit: &Permit<Publish>,
+    slug: &str,
+    body: &Bytes,
+    key: Option<&str>,
+    traceparent: Option<String>,
+) -> Result<Vec<Offer>> {
     let Batch { events, app_slug } = parse_body(body)?;
     check_same_app(app_slug.as_ref().and_then(Value::as_str), slug)?;
     if !(1..=LARGEST_BATCH).contains(&events.len()) {
@@ -192,7 +205,8 @@ fn read_batch(permit: &Permit<Publish>, slug: &str, body: &Bytes, key: Option<&s
         ));
     }
     let offers = events.into_iter().enumerate().map(|(position, mut event)| {
-        let offer = event.take_content(body).and_then(|(content, options)| {
+        let traceparent = event.traceparent.take().or_else(|| traceparent.clone());
+        let offer = event.take_content(body, traceparent).and_then(|(content, options)| {
             Offer::of_bytes(&permit.service.settings, event.event_name, content, event.idempotency_key, options)
         });
         offer.map_err(|error| error.of_field(format!("events[{position}]")))

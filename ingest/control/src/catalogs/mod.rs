@@ -65,7 +65,12 @@ impl Catalog {
     }
 
     /// The events that are new or changed since `before` are numbered from `first_given` in an error.
-    async fn check(self, permit: &Permit<Own>, before: Vec<EventDefinition>, first_given: usize) -> Result<Self> {
+    pub(crate) async fn check(
+        self,
+        permit: &Permit<Own>,
+        before: Vec<EventDefinition>,
+        first_given: usize,
+    ) -> Result<Self> {
         check_text("name", &self.name, 256)?;
         check_description("description", self.description.as_deref())?;
         let checking = permit.service.intake.workers.run(None, move |slices| {

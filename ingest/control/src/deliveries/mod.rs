@@ -1,6 +1,7 @@
 //! Finding deliveries and their attempts, and retrying one.
 
 pub mod replayed;
+pub mod history;
 mod view;
 
 use hookhaul_shared::model::{DeliveryId, EndpointId, EventId, Status};

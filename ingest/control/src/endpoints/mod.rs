@@ -1,6 +1,7 @@
 //! Endpoints: where an app's events go, and how.
 
 mod indexes;
+mod plan;
 mod stored;
 mod subscriptions;
 mod uids;
@@ -18,6 +19,7 @@ use hookhaul_shared::store::{NoColumns, Statement, transitions};
 use hookhaul_shared::{concatcp, row, sql};
 use serde_json::{Value, json};
 
+pub(crate) use self::plan::plan;
 use self::stored::{ENDPOINTS, Stored, find, save, shown};
 pub use self::uids::{put, resolve};
 use crate::access::{Access, Manage, OpenApp, Permit};
@@ -89,7 +91,7 @@ pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
     config.unmask_inherited(&blank, &blank);
     config.settle(None, &app.service.settings)?;
     transformations::check(app, id, &config, None, allows_scripts).await?;
-    config.subscriptions = subscriptions::settled(app, config.subscriptions, catalog).await?;
+    config.subscriptions = subscriptions::settled(&app.service, config.subscriptions, catalog).await?;
 
     let (change, most) = (change(app).await?, app.service.settings.max_endpoints_per_app);
     let number = change.query_one(NEXT_NUMBER, &[&app.id]).await?;
@@ -142,7 +144,7 @@ pub(crate) async fn alter(
         // Equal ones may still be spelt otherwise than they are stored.
         config.subscriptions.clone_from(&before.subscriptions);
     } else {
-        config.subscriptions = subscriptions::settled(app, config.subscriptions, catalog).await?;
+        config.subscriptions = subscriptions::settled(&app.service, config.subscriptions, catalog).await?;
         subscriptions::check_room(app, &change, id, &config.subscriptions).await?;
     }
     if config.is_active && (!before.is_active || action == REACTIVATED) {

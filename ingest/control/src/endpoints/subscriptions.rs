@@ -8,13 +8,14 @@ use hookhaul_shared::store::Statement;
 
 use crate::access::OpenApp;
 use crate::change::Change;
+use crate::service::Service;
 
 const MOST: usize = 200;
 /// Intake holds them in memory. This is 1,000 endpoints, each with 200 filters of 60 bytes.
 const MOST_BYTES_IN_APP: i64 = 24 << 20;
 
 pub async fn settled(
-    app: &OpenApp,
+    service: &Service,
     mut given: Vec<Subscription>,
     catalog: Vec<EventDefinition>,
 ) -> Result<Vec<Subscription>> {
@@ -22,7 +23,7 @@ pub async fn settled(
         let problem = format!("must hold {MOST} at most; a wildcard such as `invoice.*` covers many");
         return Err(Error::invalid("subscriptions", problem));
     }
-    let settling = app.service.intake.workers.run(None, move |slices| {
+    let settling = service.intake.workers.run(None, move |slices| {
         for (index, subscription) in given.iter_mut().enumerate() {
             slices.proceed()?;
             settle_subscription(subscription, &catalog)

@@ -6,6 +6,7 @@ use hookhaul_shared::error::{Code, Error, Result};
 use hookhaul_shared::input::{Moment, parse_json};
 use hookhaul_shared::model::{EventOptions, Time};
 use hookhaul_shared::settings::Settings;
+use hookhaul_shared::telemetry::traces;
 
 use crate::intake::Address;
 use crate::metrics::Source;
@@ -73,6 +74,7 @@ fn options(headers: &Table) -> Result<EventOptions> {
         tags: list(headers, "x-hookhaul-tags")?,
         ordering_key: ordering_key.transpose()?,
         deliver_at: time(headers, "x-hookhaul-deliver-at")?,
+        traceparent: headers.get(traces::HEADER).and_then(|value| value.text()).map(str::to_owned),
         ..EventOptions::default()
     })
 }

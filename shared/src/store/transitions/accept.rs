@@ -108,7 +108,9 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
             let oldest = oldest_seen.entry(event.app).or_insert(version);
             *oldest = version.min(*oldest);
         }
-        tally.of(event.app, WHOLE_APP, event.id).count_event(&event.name);
+        let counts = tally.of(event.app, WHOLE_APP, event.id);
+        counts.count_event(&event.name);
+        counts.bytes += event.payload.len() as i64;
         for route in &event.filtered {
             tally.of(event.app, route.endpoint, event.id).filtered += 1;
         }

@@ -180,8 +180,7 @@ row! {
 
 /// The function can lease what was committed after the statement around it began, whose payload that cannot see.
 async fn read_late_payloads(connection: &Connection, claim: &mut Claim) -> Result<()> {
-    const READ: Statement<Payload> =
-        sql!(Payload => "
+    const READ: Statement<Payload> = sql!(Payload => "
         SELECT id, content.* FROM (SELECT *, true AS needs_content FROM work WHERE id = ANY($1)) AS leased", WITH_CONTENT);
     let ids = claim.claimed.iter().map(|claimed| claimed.delivery.id);
     let missing: Vec<DeliveryId> = ids.filter(|id| !claim.contents.contains_key(&id.event())).collect();

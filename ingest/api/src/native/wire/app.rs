@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use hookhaul_control::Service;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{present, required};
-use hookhaul_shared::model::{self, AppConfig, AppSpec, BodyFormat, RetryOn, Time, Wait, Written};
+use hookhaul_shared::model::{self, AppConfig, AppSpec, BodyFormat, Quota, RetryOn, Time, Wait, Written};
 use hookhaul_shared::signing::{CustomSignature, Rotation, Scheme};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -61,6 +61,7 @@ options! {
     /// Let its endpoints reshape their requests with JavaScript.
     allow_transformations: bool = allow_transformations,
     signature_schemes: Vec<Scheme> = signature_schemes,
+    quota: Option<Quota> = quota,
 }
 
 /// What new endpoints start with. An option that is not set is left out.

@@ -105,14 +105,14 @@ impl EndpointInput {
     }
 
     /// What is left out gets its default, but a signing secret stays, since receivers depend on it.
-    pub fn replace(self, app: &OpenApp, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
+    pub fn replace(self, slug: &str, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
         self.check_complete()?;
         Self::reset_options(config, defaults);
-        self.apply(app, config, defaults)
+        self.apply(slug, config, defaults)
     }
 
-    pub fn apply(mut self, app: &OpenApp, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
-        check_same_app(self.app_slug.as_deref(), &app.slug)?;
+    pub fn apply(mut self, slug: &str, config: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
+        check_same_app(self.app_slug.as_deref(), slug)?;
         if let Some(url) = self.url.take() {
             config.spec.destination.url = url.unwrap_or_default();
         }
