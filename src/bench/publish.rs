@@ -24,7 +24,7 @@ const BROKER_DEADLINE: Duration = Duration::from_secs(30);
 const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
 
 enum Door {
-    Http(Client),
+    Http(Box<Client>),
     Amqp(Amqp),
 }
 
@@ -41,7 +41,7 @@ impl Publisher {
         let bytes = options.load.payload_bytes as usize;
         let (door, routes, template) = match options.load.via {
             Via::Http => (
-                Door::Http(client.clone()),
+                Door::Http(Box::new(client.clone())),
                 apps.iter().map(|app| app.path("/trigger")).collect(),
                 Template::new(&format!(r#"{{"event_name":"{EVENT_NAME}","payload":"#), bytes, "}"),
             ),

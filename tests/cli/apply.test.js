@@ -1,0 +1,190 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { parse } from "yaml";
+
+import { certificateAuthority, environment, install } from "../support/index.js";
+import { assertFails, clientOf } from "./client.js";
+
+const [first, second] = await Promise.all([install(), install()]);
+const [{ api }, { api: elsewhere }] = await Promise.all([first.start("ingest"), second.start("ingest")]);
+
+function apply(input, flags = [], variables = {}, { url, key } = api) {
+  const env = { ...environment({ URL: url, API_KEY: key }), ...variables };
+  return clientOf({ url, key }).run(["apply", "-", ...flags], { input, env });
+}
+async function applied(...args) {
+  const { code, stdout, stderr } = await apply(...args);
+  assert.equal(code, 0, stderr);
+  return stdout;
+}
+const NOTHING = "Nothing to change.\n";
+const writes = async () => (await first.query("SELECT count(*) FROM audit_entries WHERE action LIKE '%ted'"))[0].count;
+
+const FILE = `# Ours.
+x-usual: &usual
+  max_retries: 7
+  subscriptions: [{ event_name: "*" }]
+catalogs:
+  - slug: billing
+    name: Billing
+    events:
+      - name: invoice.paid
+        description: Paid, in €
+        schema: { type: object, properties: { country: { type: string } } }
+        example_payload: { note: "\${kept}" }
+apps:
+  - app_slug: acme
+    name: 2024
+    event_catalog_slug: billing
+    validate_payloads: yes
+    quota: { events_per_second: "\${RATE:-50}" }
+    endpoints:
+      - uid: orders
+        url: http://127.0.0.1:9/orders
+        subscriptions:
+          - event_name: invoice.paid
+            filter_rules: { country: NO }
+        metadata: { tier: 1, zip: 01234 }
+        headers:
+          Authorization: Bearer \${TOKEN}
+      - <<: *usual
+        url: HTTP://127.0.0.1:9
+        description: costs $\${5}
+`;
+const TOKEN = { TOKEN: "hunter2" };
+
+test("a dry run changes nothing, a run makes the file true, and a second changes nothing", async () => {
+  const before = await writes();
+  const made = "+ catalog billing\n+ app acme\n+ endpoint orders of acme\n+ endpoint on line 28 of acme\n";
+  assert.equal(await applied(FILE, ["--dry-run"], TOKEN), `${made}Would make 4 changes.\n`);
+  assert.equal(await writes(), before);
+  assert.equal(await applied(FILE, [], TOKEN), `${made}Made 4 changes.\n`);
+
+  const app = await api.get("/webhooks/apps/acme");
+  assert.deepEqual([app.name, app.validate_payloads, app.quota], ["2024", true, { events_per_second: 50, burst: 50 }]);
+  const [plain, orders] = await api.list("/webhooks/apps/acme/endpoints");
+  assert.deepEqual([plain.max_retries, plain.description], [7, "costs ${5}"]);
+  assert.deepEqual(orders.subscriptions[0].filter_rules, { country: "NO" });
+  assert.deepEqual(orders.metadata, { tier: "1", zip: "01234" });
+  assert.deepEqual((await api.get("/webhooks/event-catalogs/billing")).events[0].example_payload, { note: "${kept}" });
+
+  const after = await writes();
+  assert.equal(await applied(FILE, ["--prune"], TOKEN), NOTHING);
+  assert.equal(await writes(), after);
+});
+
+test("it is the same file however it was saved", async () => {
+  for (const input of [
+    `\ufeff${FILE.replaceAll("\n", "\r\n")}`,
+    Buffer.from(`\ufeff${FILE}`, "utf16le"),
+    `---\n${FILE.replace("catalogs:", "apps: []\ncatalogs:").replace(/\napps:\n/, "\n---\nx-a: &usual { max_retries: 7, subscriptions: [event_name: '*'] }\napps:\n")}...`,
+    JSON.stringify(parse(FILE.replace("01234", '"01234"'), { merge: true }), null, "\t"),
+  ]) {
+    assert.equal(await applied(input, [], TOKEN), NOTHING);
+  }
+});
+
+test("the difference names each field, and shows no secret", async () => {
+  const changed = FILE.replace("max_retries: 7", "max_retries: 8").replace("name: Billing", "name: Bills");
+  assert.equal(
+    await applied(changed, [], { TOKEN: "hunter3" }),
+    `~ catalog billing
+    name: "Billing" -> "Bills"
+~ endpoint orders of acme
+    headers: changed
+~ endpoint on line 28 of acme
+    max_retries: 7 -> 8
+Made 3 changes.
+`,
+  );
+  assert.equal(await applied(changed, [], { TOKEN: "hunter3" }), NOTHING);
+});
+
+test("every error is named with its line, and nothing is changed", async () => {
+  const before = await writes();
+  const { code, stderr } = await apply(`apps:
+  - app_slug: good
+    name: Good
+  - app_slug: bad
+    name: Bad
+    event_catalog_slug: absent
+    endpoints:
+      - url: ftp://127.0.0.1/
+        subscriptions: []
+      - url: http://127.0.0.1:9/
+        subscriptions:
+          - event_name: fine
+          - event_name: a*b
+      - url: http://127.0.0.1:9/
+        subscriptions: []
+        max_retrys: 3
+      - url: \${UNSET}
+        subscriptions: []
+      - url: http://127.0.0.1:9/
+        subscriptions: []
+        metadata: { version: 1.10 }
+  - app_slug: good
+    name: Again
+aps: []
+`);
+  const named = stderr.split("\n").slice(0, -2).map((line) => line.split(": ", 2).join(" "));
+  assert.deepEqual(named, [
+    "-:6 event_catalog_slug",
+    "-:8 url",
+    "-:13 subscriptions[1].event_name",
+    "-:16 max_retrys",
+    "-:17 url",
+    "-:21 metadata.version",
+    "-:22 app_slug",
+    "-:24 aps",
+  ]);
+  assert.match(stderr, /UNSET is not set[^]*put it in quotes[^]*8 problems; nothing was changed/);
+  assert.equal(code, 2);
+
+  assertFails(await apply("apps:\n  - name: a\n    name: b\n"), 2, /^-:3: .*duplicate/i);
+  assertFails(await apply("apps:\n\t- name: a\n"), 2, /^-:2: /);
+  assertFails(await apply("# nothing\n", ["--prune"]), 2, /is empty/);
+  assertFails(await apply(FILE.replace(/catalogs:[^]*?\napps/, "catalogs: []\napps"), ["--prune"], TOKEN), 2, /--prune would delete/);
+  assert.equal(await writes(), before);
+});
+
+test("an export applies to its own installation as it is, and to another with its secrets", async () => {
+  const { cert, key } = await (await certificateAuthority()).issue("sender");
+  const app = await api.createApp({
+    app_slug: "full",
+    name: "no",
+    description: " two\n\tlines: ${x} # and more \n\n",
+    endpoint_defaults: { retry_delays: ["1m"], custom_signature: { secret: "hunter4", headers: { "X-Sig": "{signature}" } } },
+  });
+  const url = "http://127.0.0.1:9/same?token=1";
+  await app.addEndpoint(url, { retry_delays: null, is_active: false, channels: ["123"] });
+  await app.addEndpoint(url, { tls: { client_cert_pem: cert, client_key_pem: key } });
+  await app.post("/endpoints", `{"url": "${url}", "subscriptions": [{"event_name": "a", "filter_rules": {"b": 1, "a": 2.5}}]}`);
+
+  const exported = await clientOf(api).text(["export", "config"]);
+  assert.doesNotMatch(exported, /hunter|whsec_|PRIVATE KEY/);
+  assert.equal(await applied(exported, ["--prune"]), NOTHING);
+
+  assertFails(await apply(exported, [], {}, elsewhere), 2, /headers.Authorization: is masked.*set its variable/);
+  const secrets = Object.fromEntries(
+    exported.match(/SECRET_\w+/g).map((name) => [name, { PEM: key }[name.slice(-3)] ?? app.created.signing_secret]),
+  );
+  await applied(exported, [], secrets, elsewhere);
+  assert.equal(await clientOf(elsewhere).text(["export", "config"]), exported);
+  assert.equal((await elsewhere.get("/webhooks/apps/full")).signing_secret, app.created.signing_secret);
+
+  const one = parse(await clientOf(api).text(["export", "config", "--app", "acme"]));
+  assert.deepEqual([one.catalogs.length, one.apps.map(({ app_slug }) => app_slug)], [1, ["acme"]]);
+});
+
+test("only --prune deletes, and only from the lists that the file has", async () => {
+  const file = "apps:\n- { app_slug: acme, name: Acme, endpoints: [] }\n- { app_slug: full, name: Full }";
+  await api.createApp({ app_slug: "gone" });
+  assert.doesNotMatch(await applied(file), /^-/m);
+
+  assert.match(await applied(file, ["--prune"]), /^- endpoint orders of acme\n- endpoint ep_.*\n- app gone\nMade 3/);
+  assert.equal((await api.get("/webhooks/apps/full/endpoints")).total, 2);
+  assert.equal(await applied("catalogs: []", ["--prune"]), "- catalog billing\nMade 1 change.\n");
+  assert.deepEqual((await api.list("/webhooks/apps")).map(({ app_slug }) => app_slug), ["full", "acme", "hookhaul"]);
+});
