@@ -195,7 +195,9 @@ impl Answer {
 
     /// Why the request was refused.
     pub fn message(&self) -> String {
-        self.refusal()["message"].as_str().map_or_else(|| format!("the server answered {}", self.status), str::to_owned)
+        let refusal = self.refusal();
+        let said = [&refusal["message"], &refusal["detail"], &refusal["detail"][0]["msg"]].into_iter().find_map(Value::as_str);
+        said.map_or_else(|| format!("the server answered {}", self.status), str::to_owned)
     }
 
     /// Whether a part of the batch might be taken.
@@ -205,7 +207,7 @@ impl Answer {
 
     pub fn exit(&self) -> Exit {
         match self.status.as_u16() {
-            400 | 413 => Exit::BadInput,
+            400 | 413 | 422 => Exit::BadInput,
             401 | 403 => Exit::NotAllowed,
             404 => Exit::NotFound,
             409 => Exit::Conflict,

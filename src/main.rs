@@ -6,6 +6,7 @@ mod config;
 mod dev;
 mod exit;
 mod export;
+mod import;
 mod listen;
 mod rejected;
 mod relay;
@@ -67,6 +68,9 @@ enum Command {
     Export(export::Command),
     /// Publish the rows of an outbox table in your own PostgreSQL
     Relay(relay::Options),
+    /// Carry an installation of another sender over
+    #[command(subcommand)]
+    Import(import::Command),
     /// Receive webhooks on this machine, verify them and print them
     Listen(listen::Options),
     /// Measure an installation's rate and latency
@@ -83,7 +87,7 @@ fn main() -> ExitCode {
     let mut runtime = match command_line.command {
         Command::RunScripts => return exit::report(scripts::serve()),
         // A client leaves the other cores to the installation, which may be on the same machine.
-        Command::Remote(_) | Command::Listen(_) | Command::Bench(_) => runtime::Builder::new_current_thread(),
+        Command::Remote(_) | Command::Import(_) | Command::Listen(_) | Command::Bench(_) => runtime::Builder::new_current_thread(),
         Command::Apply(_) | Command::Export(_) | Command::Relay(_) => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
@@ -115,6 +119,7 @@ async fn run(CommandLine { config, command }: CommandLine) -> anyhow::Result<()>
         Command::Apply(options) => config::apply::run(options).await,
         Command::Export(command) => export::run(command).await,
         Command::Relay(options) => relay::run(options).await,
+        Command::Import(command) => import::run(command).await,
         Command::Listen(options) => listen::run(options).await,
         Command::Bench(options) => bench::run(options).await,
         Command::RunScripts => unreachable!("it runs before there is a runtime"),

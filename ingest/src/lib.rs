@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::bail;
 use axum::Router;
 use futures_util::future::OptionFuture;
-use hookhaul_api::native;
+use hookhaul_api::{native, svix};
 use hookhaul_control::{Service, apps};
 use hookhaul_intake::{METRICS, amqp, broadcasts, outbox};
 use hookhaul_shared::context::Context;
@@ -43,7 +43,7 @@ impl Ingest {
         };
         let serving = async {
             tokio::join!(
-                serve(api, native::router(service.clone())),
+                serve(api, native::router(service.clone()).merge(svix::router(service.clone()))),
                 OptionFuture::from(portal.map(|listener| serve(listener, native::public_router(service.clone())))),
                 amqp::consume(intake),
                 intake.stop.run_until_cancelled(outbox::drain(intake)),

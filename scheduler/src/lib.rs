@@ -3,6 +3,7 @@
 mod certificates;
 mod chores;
 mod delays;
+mod expunging;
 mod gauges;
 mod metrics;
 mod notices;
@@ -37,6 +38,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
             every(context, "retention", retention_pause, || retention::enforce(context)),
             every(context, "partitions", partitions_pause, || partitions::keep_up(context)),
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
+            every(context, "expunging", Duration::from_secs(1), || expunging::run(context)),
             every(context, "rejected", Duration::from_secs(2), || rejected::run(context)),
             every(context, "notices", Duration::from_secs(1), || mailer.send_due(context)),
             every(context, "certificates", Duration::from_secs(5), || certificates::announce_expiring(context)),

@@ -9,6 +9,7 @@ use hookhaul_shared::model::{AppId, DeliveryId, EndpointNumber, EventId, ReplayI
 use hookhaul_shared::store::selection::{FOLLOWED, Selected, Selection};
 use hookhaul_shared::store::transitions::{self, Requeued};
 use hookhaul_shared::store::{self, Json, NoColumns, Statement, Transaction, column, outbox};
+use hookhaul_shared::svix::news::{self, News};
 use hookhaul_shared::{row, sql};
 use serde_json::{Value, json};
 
@@ -96,6 +97,9 @@ pub async fn advance(context: &Context) -> anyhow::Result<Progress> {
         let payload =
             json!({ "task_id": id, "total_count": total, "replayed_count": replayed, "failed_count": failed });
         outbox::raise(transaction, "replay.completed", &[(app, payload)]).await?;
+        if let Selection::ForEndpoint(resending) = &selection {
+            news::raise(transaction, &[News::of_task(app, id, resending.kind, replayed)]).await?;
+        }
     }
     search.commit().await?;
     context.tickets.send(requeued);

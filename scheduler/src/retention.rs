@@ -8,6 +8,7 @@ use hookhaul_shared::model::{AppId, AuditId, Ending, EndpointId, EventId, ProbeI
 use hookhaul_shared::sql;
 use hookhaul_shared::store::transitions::{self, Removal};
 use hookhaul_shared::store::{self, Database, Statement, partitions};
+use hookhaul_shared::svix::{KEPT_FOR_HOURS, KEPT_FOR_MINUTES};
 use tokio::time::{Instant, sleep};
 
 use crate::chores::Progress;
@@ -15,6 +16,7 @@ use crate::metrics::METRICS;
 use crate::partitions::{left_to_deletes, width};
 
 const KEYS_KEPT_AT_LEAST: Duration = Duration::from_hours(24);
+const SVIX_KEYS_KEPT_FOR: [Duration; 2] = [Duration::from_mins(10), Duration::from_hours(12)];
 const PAGE: i64 = 1000;
 /// After this long a run stops to show a sign of life, and starts again.
 const LONGEST_RUN: Duration = Duration::from_secs(30);
@@ -23,6 +25,10 @@ const LONGEST_RUN: Duration = Duration::from_secs(30);
 const FORGOTTEN_ENDPOINT: &str = "deleted_at < $1
     AND (SELECT endpoint_id FROM work WHERE endpoint_id = endpoints.id LIMIT 1) IS NULL
     AND (SELECT endpoint_id FROM finished WHERE endpoint_id = endpoints.id LIMIT 1) IS NULL";
+
+/// An idempotency key of Svix's API, whose fingerprint stands for how long it is kept.
+const BRIEF_KEY: &str = "fingerprint IN (decode(repeat('01', 32), 'hex'), decode(repeat('02', 32), 'hex'))
+    AND get_byte(fingerprint, 0) = $1 AND event_id < $2";
 
 /// Deletes a page of the table's rows that are old.
 macro_rules! page_of {
@@ -144,16 +150,21 @@ impl<'a> Run<'a> {
         // A rollup goes once all of the longest span has passed, so that the spans always agree.
         let rollups_before = Span::Day.floor(self.cutoff);
         let cutoff = self.cutoff;
-        let old: [(_, store::Parameters); 9] = [
+        let [made_up_before, given_before] = SVIX_KEYS_KEPT_FOR.map(|kept_for| EventId::first_at(now - kept_for));
+        let (made_up, given) = (i32::from(KEPT_FOR_MINUTES[0]), i32::from(KEPT_FOR_HOURS[0]));
+        let old: [(_, store::Parameters); 12] = [
             (page_of!("idempotency_keys", "event_id < $1"), &[&keys_before]),
             (page_of!("probes", "id < $1"), &[&probes_before]),
             (page_of!("sessions", "expires_at < $1"), &[&now]),
             (page_of!("requests", "expires_at < $1"), &[&now]),
             (page_of!("audit_entries", "id < $1"), &[&AuditId::first_at(entries_before)]),
             (page_of!("replays", "completed_at < $1"), &[&cutoff]),
+            (page_of!("purges", "completed_at < $1"), &[&cutoff]),
             (page_of!("broadcasts", "completed_at < $1"), &[&cutoff]),
             (page_of!("rollups", "starts_at < $1 AND counts IS NOT NULL"), &[&rollups_before]),
             (page_of!("endpoints", FORGOTTEN_ENDPOINT), &[&cutoff]),
+            (page_of!("idempotency_keys", BRIEF_KEY), &[&given, &given_before]),
+            (page_of!("idempotency_keys", BRIEF_KEY), &[&made_up, &made_up_before]),
         ];
         for (page, parameters) in old {
             while self.rest().await {

@@ -14,6 +14,7 @@ pub mod sealing;
 pub mod settings;
 pub mod signing;
 pub mod store;
+pub mod svix;
 pub mod telemetry;
 pub mod tls;
 pub mod turns;

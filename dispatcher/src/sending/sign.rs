@@ -1,5 +1,6 @@
 //! The third stage: proof of who sent the body. Each scheme is a field of [`Sign`] and a function here.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use hookhaul_shared::signing::{
     AppSecrets, Claims, CustomSignature, CustomSigner, Ed25519Key, Ed25519Signer, KeyPair, Rotation, Scheme, Secret,
     Signed, Signer, TOKEN_LIFETIME, TokenSigner,
 };
+use http::HeaderValue;
 
 use super::render::Draft;
 use super::webhook::{Purpose, Webhook};
@@ -22,7 +24,12 @@ pub struct Sign {
     jwt: Option<Arc<Rotation<TokenSigner>>>,
     ed25519: Option<Arc<Rotation<Ed25519Signer>>>,
     custom: Option<Arc<Custom>>,
+    /// The names that the id, the time and the signatures go under.
+    families: &'static [[&'static str; 3]],
 }
+
+const FAMILIES: [[&str; 3]; 2] =
+    [["Webhook-Id", "Webhook-Timestamp", "Webhook-Signature"], ["Svix-Id", "Svix-Timestamp", "Svix-Signature"]];
 
 struct Custom {
     names: Vec<Name>,
@@ -58,8 +65,14 @@ impl Sign {
     pub fn for_app(app: &AppSecrets, schemes: &[Scheme]) -> anyhow::Result<Self> {
         let jwt = schemes.contains(&Scheme::Jwt).then(|| app.key_pairs.try_map(KeyPair::signer).map(Arc::new));
         let ed25519 = app.ed25519_keys.as_ref().filter(|_| schemes.contains(&Scheme::Ed25519));
+        let (is_standard, is_svix) = (schemes.contains(&Scheme::Standard), schemes.contains(&Scheme::Svix));
         Ok(Self {
-            standard: schemes.contains(&Scheme::Standard).then(|| signers(&app.secrets)),
+            families: match (is_standard || ed25519.is_some(), is_svix) {
+                (_, false) => &FAMILIES[..1],
+                (false, true) => &FAMILIES[1..],
+                (true, true) => &FAMILIES,
+            },
+            standard: (is_standard || is_svix).then(|| signers(&app.secrets)),
             jwt: jwt.transpose()?,
             ed25519: ed25519.map(|keys| keys.try_map(Ed25519Key::signer).map(Arc::new)).transpose()?,
             custom: None,
@@ -99,17 +112,24 @@ fn signers(secrets: &Rotation<Secret>) -> Arc<Rotation<Signer>> {
     Arc::new(signers)
 }
 
-/// The shared secrets and the Ed25519 keys sign in one header.
+/// The shared secrets and the Ed25519 keys sign in one header. Beside Svix's names, the id has Svix's form.
 fn add_standard(sign: &Sign, draft: &mut Draft, subject: &Subject) -> anyhow::Result<()> {
-    let (id, timestamp) = (&subject.webhook.id, subject.now.timestamp().to_string());
+    let id = match (subject.purpose, &subject.webhook.imported_id) {
+        _ if sign.families.last() != FAMILIES.last() => Cow::from(&subject.webhook.id),
+        (Purpose::Delivery(_), Some(imported)) => imported.into(),
+        (Purpose::Delivery(id), None) => id.event().for_svix().into(),
+        _ => Cow::from(&subject.webhook.id),
+    };
+    let (id, timestamp) = (&id[..], subject.now.timestamp().to_string());
     let secrets = sign.standard.iter().flat_map(|secrets| secrets.valid(subject.now));
     let keys = sign.ed25519.iter().flat_map(|keys| keys.valid(subject.now));
     let signatures: Vec<String> = (secrets.map(|secret| secret.sign(id, &timestamp, &draft.body.bytes)))
         .chain(keys.map(|key| key.sign(id, &timestamp, &draft.body.bytes)))
         .collect();
-    draft.headers.set(Name::ours("Webhook-Id"), id.as_str().try_into()?);
-    draft.headers.set(Name::ours("Webhook-Timestamp"), timestamp.try_into()?);
-    draft.headers.set(Name::ours("Webhook-Signature"), signatures.join(" ").try_into()?);
+    let values: [HeaderValue; 3] = [id.try_into()?, timestamp.try_into()?, signatures.join(" ").try_into()?];
+    for (name, value) in sign.families.iter().flat_map(|names| names.iter().zip(&values)) {
+        draft.headers.set(Name::ours(name), value.clone());
+    }
     Ok(())
 }
 

@@ -10,6 +10,8 @@ use sha2::{Digest, Sha256};
 
 pub struct Webhook {
     pub(super) id: String,
+    /// The one that it had in Svix.
+    pub(super) imported_id: Option<String>,
     pub(super) name: String,
     pub(super) timestamp: String,
     /// Set if the payload is not JSON.

@@ -5,3 +5,4 @@ pub mod extract;
 pub mod native;
 mod once;
 pub mod spreadsheet;
+pub mod svix;

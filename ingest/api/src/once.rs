@@ -1,11 +1,13 @@
 //! `Idempotency-Key` on any `POST`: a repeat gets the first answer. Triggers keep their keys with their events instead.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use hookhaul_control::Service;
 use hookhaul_control::requests::{self, Begun};
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::check_idempotency_key;
@@ -15,7 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::extract::{Api, bearer, caller, idempotency_key, read_body};
 
-const KEPT_FOR: Duration = Duration::from_hours(24);
+/// What makes a request a repeat, and for how long.
+struct Terms {
+    kept_for: Duration,
+    compares_bodies: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Answer {
@@ -24,6 +30,15 @@ struct Answer {
 }
 
 pub async fn act_once(State(Api(service)): State<Api>, request: Request, next: Next) -> Result<Response> {
+    act(service, Terms { kept_for: Duration::from_hours(24), compares_bodies: true }, request, next).await
+}
+
+/// As Svix does.
+pub async fn act_once_whatever_the_body(State(Api(service)): State<Api>, request: Request, next: Next) -> Result<Response> {
+    act(service, Terms { kept_for: Duration::from_hours(12), compares_bodies: false }, request, next).await
+}
+
+async fn act(service: Arc<Service>, terms: Terms, request: Request, next: Next) -> Result<Response> {
     let Some(key) = idempotency_key(request.headers()).filter(|_| request.method() == Method::POST) else {
         return Ok(next.run(request).await);
     };
@@ -32,7 +47,11 @@ pub async fn act_once(State(Api(service)): State<Api>, request: Request, next: N
     caller(&service, &parts).await?;
     check_idempotency_key(Some(&key))?;
     let body = read_body(&parts.headers, body).await?.bytes;
-    let held = match requests::Request::new(&[api_key, parts.uri.path(), &key], &body, KEPT_FOR).begin(&service).await?
+    let (target, content) = match parts.uri.path_and_query().filter(|_| !terms.compares_bodies) {
+        Some(with_query) => (with_query.as_str(), &b""[..]),
+        None => (parts.uri.path(), &body[..]),
+    };
+    let held = match requests::Request::new(&[api_key, target, &key], content, terms.kept_for).begin(&service).await?
     {
         Begun::Repeat(answer) => return Ok(Answer::into_response(answer)),
         Begun::First(held) => held,

@@ -14,13 +14,14 @@ use hookhaul_shared::{row, sql};
 use serde_json::{Value, json};
 
 use crate::access::{Access, Administer, Caller, Manage, OpenApp, Own, Permit, Read};
+use crate::app_uids;
 use crate::change::{Change, change};
 use crate::page::{Listing, Page, Paging, listing};
 use crate::service::Service;
 use crate::withdrawal::withdraw;
 
 row! {
-    struct Stored {
+    pub(crate) struct Stored {
         id: AppId,
         slug: String,
         is_active: bool,
@@ -32,7 +33,7 @@ row! {
     }
 }
 
-const APPS: &str = "
+pub(crate) const APPS: &str = "
     SELECT id, slug, is_active, catalog_slug, (SELECT spec FROM app_specs WHERE app_id = id), secrets, created_at, updated_at
     FROM apps WHERE deleted_at IS NULL";
 
@@ -49,11 +50,11 @@ pub(crate) fn sought(search: Option<&str>) -> (Option<String>, String, String) {
 }
 
 impl Stored {
-    async fn find(connection: &Connection, id: AppId) -> Result<Self> {
+    pub(crate) async fn find(connection: &Connection, id: AppId) -> Result<Self> {
         connection.query_opt(sql!(Stored => APPS, " AND id = $1"), &[&id]).await?.ok_or_else(|| Error::not_found("app"))
     }
 
-    fn config(&self, service: &Service) -> Result<AppConfig> {
+    pub(crate) fn config(&self, service: &Service) -> Result<AppConfig> {
         Ok(AppConfig {
             spec: self.spec.clone().read(self.id)?,
             is_active: self.is_active,
@@ -62,7 +63,7 @@ impl Stored {
         })
     }
 
-    fn shown(self, service: &Service, caller: &Caller) -> Result<App> {
+    pub(crate) fn shown(self, service: &Service, caller: &Caller) -> Result<App> {
         let (AppConfig { spec, is_active, catalog_slug, secrets }, now) = (self.config(service)?.masked(), Utc::now());
         Ok(App {
             id: self.id,
@@ -227,6 +228,11 @@ pub(crate) async fn alter<N>(
 }
 
 async fn save(service: &Service, change: &Change<'_>, id: AppId, config: &AppConfig) -> Result<Stored> {
+    store(service, change, id, config).await?;
+    Stored::find(change, id).await
+}
+
+pub(crate) async fn store(service: &Service, change: &Change<'_>, id: AppId, config: &AppConfig) -> Result<()> {
     const SAVE: Statement<NoColumns> =
         sql!("UPDATE apps SET is_active = $2, catalog_slug = $3, secrets = $4, updated_at = now() WHERE id = $1");
     const SAVE_SPEC: Statement<NoColumns> =
@@ -236,7 +242,7 @@ async fn save(service: &Service, change: &Change<'_>, id: AppId, config: &AppCon
     let sealed = service.settings.sealer.seal(id, &config.secrets);
     change.execute(SAVE, &[&id, &config.is_active, &config.catalog_slug, &sealed]).await.map_err(explain)?;
     change.execute(SAVE_SPEC, &[&id, &Document::of(&config.spec, config.sealed_options())]).await?;
-    Stored::find(change, id).await
+    app_uids::set(change, id, config.spec.uid.as_deref()).await
 }
 
 pub(crate) fn no_such_catalog() -> Error {
@@ -244,7 +250,7 @@ pub(crate) fn no_such_catalog() -> Error {
 }
 
 /// For the audit log.
-fn described(config: &AppConfig) -> Value {
+pub(crate) fn described(config: &AppConfig) -> Value {
     let mut fields = json!(config.spec);
     (fields["is_active"], fields["event_catalog_slug"]) = (json!(config.is_active), json!(config.catalog_slug));
     if config.secrets.custom_signature.is_some() {

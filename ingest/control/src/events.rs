@@ -35,6 +35,8 @@ pub struct Event {
     #[schema(value_type = String, format = DateTime)]
     pub timestamp: Time,
     pub idempotency_key: Option<String>,
+    /// The `eventId` that it was given through Svix's API.
+    pub uid: Option<String>,
     pub channels: Vec<String>,
     pub tags: Vec<String>,
     pub ordering_key: Option<String>,
@@ -78,7 +80,7 @@ pub struct EventFilter {
 }
 
 pub(crate) const EVENTS: &str = "
-    SELECT id, (SELECT slug FROM apps WHERE id = app_id) AS app_slug, name, idempotency_key, erased_at, channels, tags, ordering_key,
+    SELECT id, (SELECT slug FROM apps WHERE id = app_id) AS app_slug, name, idempotency_key, uid, erased_at, channels, tags, ordering_key,
            deliver_at, coalesce(cardinality(routed), 0) AS delivery_count
     FROM events";
 
@@ -90,6 +92,7 @@ row! {
         app_slug: String,
         name: String,
         idempotency_key: Option<String>,
+        uid: Option<String>,
         channels: Option<Vec<String>>,
         tags: Option<Vec<String>>,
         ordering_key: Option<String>,
@@ -107,6 +110,7 @@ impl Stored {
             event_name: self.name,
             timestamp: self.id.time(),
             idempotency_key: self.idempotency_key,
+            uid: self.uid,
             channels: self.channels.unwrap_or_default(),
             tags: self.tags.unwrap_or_default(),
             ordering_key: self.ordering_key,
@@ -188,7 +192,7 @@ pub async fn get(app: &OpenApp, id: EventId) -> Result<EventDetails> {
 pub async fn erase(app: &Access<Administer>, id: EventId) -> Result<()> {
     const ERASE: Statement<Vec<EndpointId>> = sql!(Vec<EndpointId> => "
         WITH keys AS (DELETE FROM idempotency_keys WHERE event_id = $2 AND app_id = $1)
-        UPDATE events SET payload = NULL, idempotency_key = NULL, tags = NULL, ordering_key = NULL, erased_at = coalesce(erased_at, now()) WHERE app_id = $1 AND id = $2
+        UPDATE events SET payload = NULL, idempotency_key = NULL, uid = NULL, tags = NULL, ordering_key = NULL, erased_at = coalesce(erased_at, now()) WHERE app_id = $1 AND id = $2
         RETURNING ARRAY(SELECT id FROM endpoint_states WHERE app_id = $1 AND number = ANY(routed) AND has_limits)");
     let is_finished = format::is_finished(&app.database).await?;
     let mut change = change(app).await?;

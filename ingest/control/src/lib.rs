@@ -5,6 +5,7 @@
 
 pub mod access;
 pub mod analytics;
+mod app_uids;
 pub mod apps;
 pub mod broadcasts;
 mod caller;
@@ -29,6 +30,7 @@ mod rollups;
 pub mod rotation;
 mod service;
 pub mod sessions;
+pub mod svix;
 pub mod timeseries;
 pub mod transformations;
 mod watcher;

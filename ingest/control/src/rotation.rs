@@ -77,7 +77,9 @@ pub async fn rotate_key(app: &Access<Manage>, timing: &Timing) -> Result<App> {
 pub async fn rotate_endpoint_secret(app: &Access<Manage>, id: EndpointId, timing: &Timing) -> Result<Endpoint> {
     let of_app = apps::config(app).await?.secrets.secrets;
     endpoints::alter(app, id, "endpoint.secret_rotated", |own, _| {
-        timing.rotate(own.secrets.secrets.get_or_insert(of_app), Secret::generate(), SECRET_OVERLAP)
+        let secrets = own.secrets.secrets.get_or_insert(of_app);
+        let next = secrets.newest().another();
+        timing.rotate(secrets, next, SECRET_OVERLAP)
     })
     .await
 }

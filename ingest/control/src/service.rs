@@ -11,12 +11,14 @@ use hookhaul_shared::settings::Settings;
 use hookhaul_shared::sql;
 use hookhaul_shared::store::Database;
 use hookhaul_shared::turns::Turns;
+use moka::sync::Cache;
 use url::Url;
 
 use crate::keyring::Keyring;
-use crate::watcher::Watcher;
 use crate::oidc::Provider;
 use crate::reveals::{self, Noted};
+use crate::svix::apps::Found;
+use crate::watcher::Watcher;
 
 pub struct Service {
     pub settings: Arc<Settings>,
@@ -28,6 +30,8 @@ pub struct Service {
     pub keys: Keyring,
     pub intake: Intake,
     pub(crate) database: Database,
+    /// Those that are published to through Svix's API.
+    pub(crate) apps_by_name: Cache<String, Found>,
     /// Tests of endpoints that are under way.
     pub(crate) probes: Turns<AppId>,
     pub(crate) scripts: Scripts,
@@ -56,6 +60,7 @@ impl Service {
             noted: reveals::none_noted(),
             settings,
             keys: Keyring::new(&context),
+            apps_by_name: Cache::new(50_000),
             database: context.database.lesser_half(),
             probes: Turns::new(64, 16),
             scripts: Scripts::default(),

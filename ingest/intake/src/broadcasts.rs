@@ -8,7 +8,8 @@ use futures_util::{StreamExt, stream};
 use hookhaul_shared::error::Result;
 use hookhaul_shared::model::{AppId, BUILT_IN_APP, BroadcastId, EventOptions};
 use hookhaul_shared::store::{Json, NoColumns, Statement};
-use hookhaul_shared::{row, sql};
+use hookhaul_shared::svix::OPERATIONAL_APP;
+use hookhaul_shared::{concatcp, row, sql};
 use tokio::time::sleep;
 
 use crate::intake::{Address, Intake};
@@ -20,8 +21,9 @@ const PAGE: i64 = 100;
 const APPS_AT_ONCE: usize = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 
-/// The apps that the broadcast `$1` is for, unless they are `$2`, the built-in one.
-pub const AUDIENCE: &str = " FROM apps WHERE id < $1 AND is_active AND deleted_at IS NULL AND slug <> $2";
+/// The apps that the broadcast `$1` is for, unless they are built in, as `$2` is.
+pub const AUDIENCE: &str =
+    concatcp!(" FROM apps WHERE id < $1 AND is_active AND deleted_at IS NULL AND slug NOT IN ($2, '", OPERATIONAL_APP, "')");
 
 row! {
     struct Broadcast {

@@ -10,6 +10,7 @@ use hookhaul_shared::store::transitions::{self, Acceptance, Dedupe, NewEvent, Ro
 use hookhaul_shared::store::{self, NoColumns, Statement, StoreError, Transaction, column};
 use hookhaul_shared::{row, sql};
 
+use crate::extras;
 use crate::offer::Receipt;
 
 /// A connection keeps buffers as large as its largest statement, so a large commit is made of several.
@@ -33,13 +34,19 @@ impl From<StoreError> for Failure {
 /// so finding one of them stored shows that an earlier commit went through, and only its answer was lost.
 pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) -> Result<Vec<Receipt>, Failure> {
     let has_keys = events.iter().any(|event| event.dedupe.is_some());
+    let has_extras = events.iter().copied().any(extras::has_any);
     let is_large = events.iter().map(|event| event.weight()).sum::<usize>() > STATEMENT_BYTES;
-    let transaction = if has_keys || is_large { Some(context.database.transaction().await?) } else { None };
+    let transaction = if has_keys || has_extras || is_large { Some(context.database.transaction().await?) } else { None };
     let mut repeats = match &transaction {
         Some(transaction) if has_keys => take_keys(transaction, events).await?,
         _ => HashMap::new(),
     };
     let new: Vec<&NewEvent> = events.iter().copied().filter(|event| !repeats.contains_key(&event.id)).collect();
+    if let Some(transaction) = transaction.as_ref().filter(|_| has_extras)
+        && let Some(place) = extras::store(transaction, &new).await?
+    {
+        return Err(Failure::KeyReused(place));
+    }
     let accepted = match &transaction {
         Some(transaction) => accept_in_parts(transaction, &new).await,
         None => transitions::accept(&context.database.connection().await?, &new).await,

@@ -99,6 +99,14 @@ impl Intake {
         Ok(receipts)
     }
 
+    /// Whether any active endpoint subscribes to such an event, its filters aside.
+    pub async fn has_audience(&self, slug: String, name: &str, channels: &[String]) -> Result<bool> {
+        let routing = self.routings.clone().fresh(slug).await?;
+        let places = routing.subscriptions.matching(name, None, &mut Slices::on_the_spot())?.into_keys();
+        let mut subscribers = places.map(|place| &routing.endpoints[place]);
+        Ok(routing.is_active && subscribers.any(|subscriber| subscriber.is_active && subscriber.listens_to(channels)))
+    }
+
     /// Returns only if events can no longer be committed.
     pub async fn failed(&self) {
         self.committer.failed().await;

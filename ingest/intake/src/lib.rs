@@ -9,6 +9,7 @@ pub mod amqp;
 pub mod broadcasts;
 mod commit;
 mod committer;
+mod extras;
 mod intake;
 pub mod matching;
 mod metrics;
@@ -20,6 +21,7 @@ mod routings;
 mod spans;
 mod workers;
 
+pub use extras::Extras;
 pub use intake::{Address, Intake};
 pub use metrics::{METRICS, Source};
 pub use offer::{Offer, Receipt};

@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
+use crate::extras::Extras;
+
 /// An event that has passed the checks that need no app. Its id is made here, once, so offering it
 /// again after a commit whose answer was lost stores nothing twice.
 #[derive(Clone)]
@@ -22,8 +24,9 @@ pub struct Offer {
     pub(crate) idempotency_key: Option<String>,
     pub(crate) options: EventOptions,
     pub(crate) dedupe: Option<Dedupe>,
+    pub(crate) extras: Extras,
     /// Its place in a batch.
-    position: Option<usize>,
+    pub(crate) position: Option<usize>,
 }
 
 impl Offer {
@@ -52,7 +55,7 @@ impl Offer {
         check_idempotency_key(idempotency_key.as_deref())?;
         let options = EventOptions { traceparent: options.traceparent.as_deref().and_then(traces::checked), ..options };
         let mut offer =
-            Self { id: EventId::mint(), name, payload, idempotency_key, options, dedupe: None, position: None };
+            Self { id: EventId::mint(), name, payload, idempotency_key, options, dedupe: None, extras: Extras::default(), position: None };
         offer.dedupe = offer.idempotency_key.clone().map(|key| Dedupe { key, fingerprint: fingerprint([&offer]) });
         Ok(offer)
     }
@@ -76,6 +79,9 @@ impl Offer {
     }
 
     pub(crate) fn key_reused(&self) -> Error {
+        if let Some(taken) = self.extras.uid_taken() {
+            return taken;
+        }
         if self.idempotency_key.is_none() {
             return Error::conflict("was already used for another batch").of_field("idempotency_key");
         }

@@ -1,4 +1,4 @@
-//! Operational events, from the outbox to the built-in app. A row's id is its idempotency key, so a
+//! Operational events, from the outbox to a built-in app. A row's id is its idempotency key, so a
 //! crash before the row is deleted, or two replicas at once, still make one event.
 
 use std::time::Duration;
@@ -9,6 +9,7 @@ use hookhaul_shared::error::Result;
 use hookhaul_shared::input::parse_json;
 use hookhaul_shared::model::{BUILT_IN_APP, EventOptions, OutboxId};
 use hookhaul_shared::store::Statement;
+use hookhaul_shared::svix::{OPERATIONAL_APP, news};
 use hookhaul_shared::{row, sql};
 use tokio::time::sleep;
 
@@ -59,13 +60,17 @@ async fn drain_page(intake: &Intake) -> Result<i64> {
 
 async fn raise(intake: &Intake, row: &Raised) -> Result<()> {
     let (key, body) = (row.id.to_string(), Bytes::from(row.payload.clone()));
+    let (slug, name) = match row.event_name.strip_prefix(news::PREFIX) {
+        Some(name) => (OPERATIONAL_APP, name),
+        None => (BUILT_IN_APP, &row.event_name[..]),
+    };
     let offer = Offer::new(
         &intake.settings,
-        row.event_name.clone(),
+        name.to_owned(),
         &body,
         parse_json("payload", &body)?,
         Some(key),
         EventOptions::default(),
     )?;
-    intake.accept(Address { slug: BUILT_IN_APP, only_app: None, source: Source::Internal }, &[offer]).await.map(drop)
+    intake.accept(Address { slug, only_app: None, source: Source::Internal }, &[offer]).await.map(drop)
 }

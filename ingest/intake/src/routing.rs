@@ -18,6 +18,7 @@ const MOST_DELIVERIES: usize = 250_000;
 pub struct Routing {
     pub app: AppId,
     pub config_version: i64,
+    pub uid: Option<String>,
     pub is_active: bool,
     pub has_quota: bool,
     /// Subscriptions name an endpoint by its place here.
@@ -32,6 +33,12 @@ pub struct Subscriber {
     pub is_active: bool,
     /// With any, it gets only events that share one.
     pub channels: Box<[String]>,
+}
+
+impl Subscriber {
+    pub fn listens_to(&self, channels: &[String]) -> bool {
+        self.channels.is_empty() || self.channels.iter().any(|channel| channels.contains(channel))
+    }
 }
 
 /// Events by name.
@@ -64,13 +71,16 @@ impl Routing {
     }
 
     fn route_one(&self, offer: &Offer, config_version: Option<i64>, slices: &mut Slices) -> Result<NewEvent> {
+        if offer.extras.app_uid.is_some() && offer.extras.app_uid != self.uid {
+            return Err(Error::not_found("app"));
+        }
         slices.proceed_with(self.endpoints.len())?;
         self.catalog.iter().try_for_each(|catalog| catalog.validate(offer, slices))?;
         let (mut routed, mut filtered, mut missed) = (Vec::new(), Vec::new(), Vec::new());
         let json = offer.options.content_type.is_none().then_some(&offer.payload[..]);
         for (subscriber, passes) in self.subscriptions.matching(&offer.name, json, slices)? {
-            let Subscriber { route, is_active, channels } = &self.endpoints[subscriber];
-            if !channels.is_empty() && !channels.iter().any(|channel| offer.options.channels.contains(channel)) {
+            let subscriber @ Subscriber { route, is_active, .. } = &self.endpoints[subscriber];
+            if !subscriber.listens_to(&offer.options.channels) || offer.extras.only_endpoint.is_some_and(|only| only != route.endpoint) {
                 continue;
             }
             match (passes, is_active) {
@@ -79,7 +89,7 @@ impl Routing {
                 (true, true) => routed.push(*route),
             }
         }
-        let Offer { id, name, payload, idempotency_key, options, dedupe, .. } = offer.clone();
+        let Offer { id, name, payload, idempotency_key, options, dedupe, extras, .. } = offer.clone();
         let app = self.app;
         Ok(NewEvent {
             id,
@@ -89,6 +99,8 @@ impl Routing {
             payload,
             idempotency_key,
             options,
+            uid: extras.uid,
+            expires_at: extras.expires_at,
             dedupe,
             routed,
             filtered,

@@ -34,6 +34,7 @@ row! {
         is_active: bool,
         has_quota: bool,
         catalog: Option<Json<Vec<EventDefinition>>>,
+        uid: Option<String>,
     }
 }
 
@@ -50,7 +51,8 @@ row! {
 const APP: Statement<StoredApp> = sql!(StoredApp => "
     SELECT config_version, is_active, CASE WHEN (SELECT spec -> 'validate_payloads' FROM app_specs WHERE app_id = $1) = 'true'
         THEN coalesce((SELECT events FROM catalogs WHERE slug = catalog_slug), '[]') END AS catalog,
-        (SELECT spec ? 'quota' FROM app_specs WHERE app_id = $1) AS has_quota
+        (SELECT spec ? 'quota' FROM app_specs WHERE app_id = $1) AS has_quota,
+        (SELECT shown_uid(slug, spec) FROM app_specs WHERE app_id = $1) AS uid
     FROM apps WHERE id = $1 AND deleted_at IS NULL");
 
 const ENDPOINTS: Statement<StoredEndpoint> = sql!(StoredEndpoint => "
@@ -133,6 +135,7 @@ impl Routings {
         Ok(Some(Routing {
             app,
             config_version: stored.config_version,
+            uid: stored.uid,
             is_active: stored.is_active,
             has_quota: stored.has_quota,
             endpoints: endpoints.into_iter().map(Subscriber::from).collect(),

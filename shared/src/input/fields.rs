@@ -53,7 +53,7 @@ pub fn slug_in_path<'a>(slug: &'a str, what: &str) -> Result<&'a str> {
 }
 
 pub fn check_event_name(field: &str, name: &str) -> Result<()> {
-    check_text(field, name, 128)?;
+    check_text(field, name, 256)?;
     if name.chars().any(|character| character.is_whitespace() || character.is_control() || character == '*') {
         return Err(Error::invalid(field, "must not contain spaces, control characters or `*`"));
     }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::{BodyFormat, EndpointConfig, EndpointSpec, MASK, Policy, RetryOn, Shape, unmask};
-use super::naming::{Metadata, check_metadata};
+use super::endpoint::{BodyFormat, EndpointConfig, EndpointSpec, Limits, MASK, Policy, RateLimit, RetryOn, Shape, unmask};
+use super::naming::{Metadata, check_metadata, check_uid};
 use super::quota::Quota;
 use super::wait::{As, Wait};
 use super::{AppId, Time, Unknown, is_default};
 use crate::error::{Error, Result};
-use crate::input::{check_description, check_slug, check_text};
+use crate::input::{check_description, check_range, check_slug, check_text};
 use crate::settings::Settings;
 use crate::signing::{AppSecrets, CustomSignature, Ed25519Key, Rotation, Schedule, Scheme};
 
@@ -44,6 +44,12 @@ impl App {
         self.spec.endpoint_defaults.blank(self.custom_signature.clone())
     }
 
+    /// What Svix's API calls it. `shown_uid` in `V2__svix.sql` says the same.
+    pub fn shown_uid(&self) -> Option<&str> {
+        let goes_by_slug = !self.spec.signature_schemes.contains(&Scheme::Svix) && !self.slug.starts_with("app_");
+        self.spec.uid.as_deref().or(goes_by_slug.then_some(&self.slug))
+    }
+
     /// What is allowed, but unlikely to be meant.
     pub fn warnings(&self) -> Vec<&'static str> {
         let refuses_all = self.spec.validate_payloads && self.catalog_slug.is_none();
@@ -71,6 +77,12 @@ pub struct AppSpec {
     pub validate_payloads: bool,
     pub signature_schemes: Vec<Scheme>,
     pub endpoint_defaults: EndpointDefaults,
+    /// A name for Svix's API, which unlike the slug can change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uid: Option<String>,
+    /// The one that it had in Svix.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imported_id: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub quota: Option<Quota>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -93,6 +105,8 @@ pub struct EndpointDefaults {
     pub retry_jitter: f64,
     #[serde(default, skip_serializing_if = "is_default", with = "As::<Option<Wait>>")]
     pub auto_disable_after: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requests_per_second: Option<i64>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -107,6 +121,8 @@ impl Default for AppSpec {
             signature_schemes: vec![Scheme::Standard, Scheme::Jwt],
             quota: None,
             endpoint_defaults: EndpointDefaults::default(),
+            uid: None,
+            imported_id: None,
             metadata: Metadata::new(),
             allow_transformations: false,
             unknown: Unknown::new(),
@@ -124,6 +140,7 @@ impl Default for EndpointDefaults {
             retry_delays,
             retry_jitter,
             auto_disable_after,
+            requests_per_second: None,
             unknown: Unknown::new(),
         }
     }
@@ -147,6 +164,8 @@ impl EndpointDefaults {
                 auto_disable_after: self.auto_disable_after,
                 ..Policy::default()
             },
+            limits: Limits { rate: self.requests_per_second.map(RateLimit::per_second), ..Limits::default() },
+            inherited_rate: self.requests_per_second,
             ..EndpointSpec::default()
         }
     }
@@ -185,7 +204,7 @@ impl AppConfig {
         if spec.signature_schemes.is_empty() {
             return Err(Error::invalid(
                 "signature_schemes",
-                "must name at least one of `standard`, `jwt` and `ed25519`",
+                "must name at least one of `standard`, `jwt`, `ed25519` and `svix`",
             ));
         }
         if spec.signature_schemes.contains(&Scheme::Ed25519) && self.secrets.ed25519_keys.is_none() {
@@ -198,6 +217,10 @@ impl AppConfig {
                 .map_err(|error| error.of_field("endpoint_defaults.custom_signature"))?;
         }
         check_metadata(&spec.metadata)?;
+        spec.uid.as_deref().map_or(Ok(()), check_uid)?;
+        if let Some(rate) = spec.endpoint_defaults.requests_per_second {
+            check_range("endpoint_defaults.requests_per_second", rate, 1..=1_000_000)?;
+        }
         spec.endpoint_defaults.spec().policy.check().map_err(|error| error.of_field("endpoint_defaults"))
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
 use super::Time;
+use super::ksuid::Ksuid;
 
 /// An endpoint's place among all that its app has ever had, from 1.
 pub type EndpointNumber = i32;
@@ -43,8 +44,9 @@ fn mint() -> u128 {
     *last
 }
 
+/// An id that Svix's API shows has a second prefix, for the form that it has there. Either form is read.
 macro_rules! id {
-    ($name:ident, $prefix:literal) => {
+    ($name:ident, $prefix:literal $(, $svix_prefix:literal)?) => {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
         #[schema(value_type = String)]
         pub struct $name(u128);
@@ -70,6 +72,10 @@ macro_rules! id {
             pub fn time(self) -> Time {
                 Time::from_timestamp_millis((self.0 >> TIME_SHIFT) as i64).unwrap_or_default()
             }
+
+            $(pub fn for_svix(self) -> String {
+                Ksuid { id: self.0, rest: 0 }.written($svix_prefix)
+            })?
         }
 
         impl From<Uuid> for $name {
@@ -95,6 +101,9 @@ macro_rules! id {
             type Err = IdError;
 
             fn from_str(text: &str) -> Result<Self, IdError> {
+                $(if let Some(ksuid) = text.trim().strip_prefix($svix_prefix).and_then(Ksuid::read) {
+                    return Ok(Self(ksuid.id));
+                })?
                 let uuid = text.trim().strip_prefix($prefix).and_then(|hex| Uuid::try_parse(hex).ok());
                 uuid.map(|uuid| Self(uuid.as_u128())).ok_or(IdError($prefix))
             }
@@ -116,17 +125,17 @@ macro_rules! id {
     };
 }
 
-id!(AppId, "app_");
+id!(AppId, "app_", "app_");
 id!(AuditId, "aud_");
 id!(BroadcastId, "bc_");
 id!(CatalogId, "cat_");
 id!(DeliveryId, "dlv_");
-id!(EndpointId, "ep_");
-id!(EventId, "evt_");
+id!(EndpointId, "ep_", "ep_");
+id!(EventId, "evt_", "msg_");
 id!(KeyId, "key_");
 id!(OutboxId, "out_");
 id!(ProbeId, "test_");
-id!(ReplayId, "rpl_");
+id!(ReplayId, "rpl_", "qtask_");
 
 impl EventId {
     pub fn delivery_to(self, endpoint: EndpointNumber) -> DeliveryId {
@@ -146,6 +155,31 @@ impl DeliveryId {
 
     pub fn endpoint_number(self) -> EndpointNumber {
         (self.0 & NUMBER_MASK) as EndpointNumber
+    }
+}
+
+/// Only Svix's API names an attempt by an id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AttemptId {
+    pub delivery: DeliveryId,
+    pub number: i32,
+}
+
+const ATTEMPT_PREFIX: &str = "atmpt_";
+
+impl fmt::Display for AttemptId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rest = (self.delivery.endpoint_number() as u64) << 32 | u64::from(self.number.unsigned_abs());
+        formatter.write_str(&Ksuid { id: self.delivery.0, rest }.written(ATTEMPT_PREFIX))
+    }
+}
+
+impl FromStr for AttemptId {
+    type Err = IdError;
+
+    fn from_str(text: &str) -> Result<Self, IdError> {
+        let Ksuid { id, rest } = text.strip_prefix(ATTEMPT_PREFIX).and_then(Ksuid::read).ok_or(IdError(ATTEMPT_PREFIX))?;
+        Ok(Self { delivery: EventId(id).delivery_to((rest >> 32) as EndpointNumber), number: rest as i32 & i32::MAX })
     }
 }
 

@@ -9,6 +9,7 @@ pub mod endpoint;
 mod event;
 mod id;
 mod keyword;
+mod ksuid;
 mod naming;
 mod quota;
 mod status;
@@ -25,7 +26,7 @@ pub use endpoint::{
 };
 pub use event::EventOptions;
 pub use id::{
-    AppId, AuditId, BroadcastId, CatalogId, DeliveryId, EndpointId, EndpointNumber, EventId, IdError, KeyId, OutboxId,
+    AppId, AttemptId, AuditId, BroadcastId, CatalogId, DeliveryId, EndpointId, EndpointNumber, EventId, IdError, KeyId, OutboxId,
     ProbeId, ReplayId,
 };
 pub use naming::{Metadata, check_uid};

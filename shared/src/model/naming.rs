@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::EndpointId;
+use super::{AppId, EndpointId};
 use crate::error::{Error, Result};
 
 const MOST_UID_BYTES: usize = 256;
@@ -17,8 +17,8 @@ pub fn check_uid(uid: &str) -> Result<()> {
         format!("must be 1 to {MOST_UID_BYTES} letters, digits, dots, dashes or underscores")
     } else if uid.bytes().all(|byte| byte == b'.') {
         "must not be only dots, which a path cannot hold".to_owned()
-    } else if uid.parse::<EndpointId>().is_ok() {
-        "must not look like an endpoint's id".to_owned()
+    } else if uid.parse::<EndpointId>().is_ok() || uid.parse::<AppId>().is_ok() {
+        "must not look like an app's or an endpoint's id".to_owned()
     } else {
         return Ok(());
     };

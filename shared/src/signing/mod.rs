@@ -21,6 +21,7 @@ keywords! {
         Standard = "standard",
         Jwt = "jwt",
         Ed25519 = "ed25519",
+        Svix = "svix",
     }
 }
 

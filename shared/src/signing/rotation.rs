@@ -33,6 +33,12 @@ impl<T> Rotation<T> {
         Self { newest: value, earlier: Vec::new() }
     }
 
+    /// Each old value comes with the end of its overlap, oldest first.
+    pub fn with_overlaps(newest: T, old: Vec<(T, Time)>) -> Self {
+        let replaced = |(value, valid_until)| Replaced { value, current_until: Time::UNIX_EPOCH, valid_until };
+        Self { newest, earlier: old.into_iter().map(replaced).collect() }
+    }
+
     /// A value that is given, not generated, has no overlap. But an edit that sends back the value that it read must
     /// not end that value's overlaps.
     pub fn given(value: T, stored: Option<Self>) -> Self

@@ -6,16 +6,29 @@ use std::str::FromStr;
 use anyhow::{Context, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
 use rustls::{ClientConfig, RootCertStore};
-use tokio_postgres::Config;
+use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::failure::with_causes;
+use super::connect::CONNECT_DEADLINE;
+use super::failure::{StoreError, with_causes};
 use crate::tls::{self, Check, Trust};
 
 #[derive(Clone)]
 pub struct DatabaseAddress {
     pub(super) config: Config,
     pub(super) tls: ClientConfig,
+}
+
+impl DatabaseAddress {
+    /// For a database that is not ours: nothing is set on the session, and it may be a standby.
+    pub async fn connect_plainly(&self) -> Result<Client, StoreError> {
+        let connecting = self.config.connect(MakeRustlsConnect::new(self.tls.clone()));
+        let (client, connection) = timeout(CONNECT_DEADLINE, connecting).await.map_err(|_| StoreError::TimedOut)??;
+        tokio::spawn(connection);
+        Ok(client)
+    }
 }
 
 impl FromStr for DatabaseAddress {

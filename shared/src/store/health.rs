@@ -12,6 +12,7 @@ use crate::model::{AppId, Attempt, EndpointId, Time};
 use crate::retry::GONE;
 use crate::settings::Settings;
 use crate::store::{self, NoColumns, Statement, Transaction, column, outbox};
+use crate::svix::news::{self, News as SvixNews};
 use crate::{row, sql};
 
 /// What a batch says of one endpoint.
@@ -61,6 +62,8 @@ row! {
         failure_count: i32,
         failing_since: Option<Time>,
         url: Option<String>,
+        /// To Svix, and so to the receivers of an app that signs as it does, a 410 is a failure like any other.
+        heeds_gone: bool,
     }
 }
 
@@ -73,7 +76,8 @@ pub async fn update(
 ) -> store::Result<()> {
     const LOCK_CHANGING: Statement<Locked> = sql!(Locked => "
         SELECT id, app_id, is_active AND deleted_at IS NULL AS is_active, failure_count, failing_since,
-               (SELECT spec ->> 'url' FROM endpoint_specs WHERE endpoint_id = id) AS url
+               (SELECT spec ->> 'url' FROM endpoint_specs WHERE endpoint_id = id) AS url,
+               (SELECT NOT spec -> 'signature_schemes' ? 'svix' FROM app_specs WHERE app_id = endpoints.app_id) AS heeds_gone
         FROM endpoints
         WHERE id = ANY($1) AND (failure_count > 0 OR id = ANY($2)) ORDER BY id FOR NO KEY UPDATE");
     const WRITE: Statement<NoColumns> = sql!("
@@ -93,8 +97,9 @@ pub async fn update(
     }
 
     let (mut changes, mut disabled, mut announcements) = (Vec::new(), Vec::new(), Vec::new());
-    for Locked { id, app_id, is_active, failure_count, failing_since, url } in rows {
+    for Locked { id, app_id, is_active, failure_count, failing_since, url, heeds_gone } in rows {
         let news = news.get(&id).copied().unwrap_or_default();
+        let news = News { gone: news.gone && heeds_gone, ..news };
         let streak = Streak { failures: failure_count, since: failing_since }.after(news, now);
         let hopeless = streak.reached(settings.auto_disable_failures, news.disable_after, now);
         if is_active && (news.gone || hopeless) {
@@ -138,6 +143,8 @@ async fn disable(
     transaction.execute(disable, &[&endpoints]).await?;
     audit::record(transaction, &Actor::SYSTEM, &entries.collect::<Vec<_>>()).await?;
     outbox::notify_disabled(transaction, endpoints).await?;
+    let for_svix = std::iter::zip(endpoints, announcements).map(|(id, (app, _))| SvixNews::of_disabling(*app, *id, "automatic"));
+    news::raise(transaction, &for_svix.collect::<Vec<_>>()).await?;
     outbox::raise(transaction, "endpoint.disabled", announcements).await
 }
 

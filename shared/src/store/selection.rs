@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FromRow, Result, Search, Statement};
 use crate::model::{AppId, DeliveryId, EndpointId, Status, Time};
+use crate::svix::resending::Resending;
 use crate::{concatcp, row, sql};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -12,6 +13,7 @@ pub enum Selection {
     /// Sorted, each once.
     Ids(Vec<DeliveryId>),
     Matching(Criteria),
+    ForEndpoint(Resending),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,7 +35,7 @@ row! {
     #[derive(Debug, Clone, Copy)]
     pub struct Selected {
         pub id: DeliveryId,
-        /// The endpoint was disabled when the event came, so this delivery is yet to be made.
+        /// The endpoint got none when the event came, as when it was disabled, so this delivery is yet to be made.
         pub missed: bool,
     }
 }
@@ -64,6 +66,7 @@ impl Selection {
     pub async fn count(&self, search: &Search, app: AppId) -> Result<i64> {
         match self {
             Self::Ids(ids) => Ok(ids.len() as i64),
+            Self::ForEndpoint(resending) => resending.count(search, app).await,
             Self::Matching(criteria) => {
                 let count = sql!(i64 => "SELECT count(*) FROM (", MATCHING, ") AS matching");
                 Ok(criteria.query(search, count, app, DeliveryId::MIN, None).await?.into_iter().sum())
@@ -78,6 +81,7 @@ impl Selection {
                 let next = ids.iter().filter(|id| **id > after).take(limit);
                 Ok(next.map(|&id| Selected { id, missed: false }).collect())
             }
+            Self::ForEndpoint(resending) => resending.page(search, app, after, limit as i64).await,
             Self::Matching(criteria) => {
                 let page = sql!(Selected => MATCHING, " ORDER BY id LIMIT $9");
                 criteria.query(search, page, app, after, Some(limit as i64)).await

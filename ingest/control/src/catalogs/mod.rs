@@ -17,8 +17,8 @@ use crate::access::{OpenApp, Own, Permit, Read};
 use crate::change::change;
 use crate::page::{Page, Paging, listing};
 
-const MOST_EVENTS: usize = 1000;
-const MOST_BYTES: usize = 4 << 20;
+pub(crate) const MOST_EVENTS: usize = 5000;
+pub(crate) const MOST_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -50,7 +50,7 @@ row! {
 
 const COLUMNS: &str = " id, slug, name, description, events, created_at, updated_at ";
 /// A caller who is bound to the app `$1` sees only its catalog.
-const VISIBLE: &str = "FROM catalogs WHERE ($1::uuid IS NULL OR slug = (SELECT catalog_slug FROM apps WHERE id = $1))";
+pub(crate) const VISIBLE: &str = "FROM catalogs WHERE ($1::uuid IS NULL OR slug = (SELECT catalog_slug FROM apps WHERE id = $1))";
 
 impl From<Stored> for Catalog {
     fn from(Stored { slug, name, description, events, created_at, updated_at }: Stored) -> Self {

@@ -1,8 +1,8 @@
 //! Finding deliveries and their attempts, and retrying one.
 
-pub mod replayed;
 pub mod history;
-mod view;
+pub mod replayed;
+pub(crate) mod view;
 
 use hookhaul_shared::model::{DeliveryId, EndpointId, EventId, Status};
 use hookhaul_shared::store::audit::Entry;

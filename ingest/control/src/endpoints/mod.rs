@@ -1,9 +1,9 @@
 //! Endpoints: where an app's events go, and how.
 
-mod indexes;
+pub(crate) mod indexes;
 mod plan;
-mod stored;
-mod subscriptions;
+pub(crate) mod stored;
+pub(crate) mod subscriptions;
 mod uids;
 
 use std::collections::BTreeMap;
@@ -16,6 +16,7 @@ use hookhaul_shared::model::{
 };
 use hookhaul_shared::store::audit::Entry;
 use hookhaul_shared::store::{NoColumns, Statement, transitions};
+use hookhaul_shared::svix::news::{self, News};
 use hookhaul_shared::{concatcp, row, sql};
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ pub(crate) use self::plan::plan;
 use self::stored::{ENDPOINTS, Stored, find, save, shown};
 pub use self::uids::{put, resolve};
 use crate::access::{Access, Manage, OpenApp, Permit};
-use crate::change::change;
+use crate::change::{Change, change};
 use crate::page::{Page, Paging, listing};
 use crate::{apps, catalogs, transformations};
 
@@ -102,6 +103,7 @@ pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
     subscriptions::check_room(app, &change, id, &config.subscriptions).await?;
     let endpoint = save(app, &change, id, &config).await?;
     indexes::follow(app, &change, id, None, Some(&config)).await?;
+    news::raise(&change, &[News::of_endpoint("endpoint.created", app.id, id)]).await?;
     change.commit(Entry::new("endpoint.created").of(id).with(&described(&config, None)).altering([app.id])).await?;
     Ok(shown(app, endpoint))
 }
@@ -152,6 +154,12 @@ pub(crate) async fn alter(
     }
     let endpoint = save(app, &change, id, &config).await?;
     indexes::follow(app, &change, id, Some(&before), Some(&config)).await?;
+    let switched = match (before.is_active, config.is_active) {
+        (true, false) => Some(News::of_disabling(app.id, id, "manual")),
+        (false, true) => Some(News::of_endpoint("endpoint.enabled", app.id, id)),
+        _ => None,
+    };
+    news::raise(&change, &Vec::from_iter([News::of_endpoint("endpoint.updated", app.id, id)].into_iter().chain(switched))).await?;
     // The change may have freed what was held.
     change.wake([Ticket::for_all(id)]);
     let entry = Entry::new(action).of(id).between(&described(&before, None), &described(&config, Some(&before)));
@@ -186,6 +194,13 @@ fn described(config: &EndpointConfig, before: Option<&EndpointConfig>) -> Value 
 /// Keeps its history, and forgets all but its URL's path. The first page of its waiting deliveries ends here, and the
 /// scheduler ends the rest.
 pub async fn delete(app: &Access<Manage>, id: EndpointId) -> Result<()> {
+    let change = change(app).await?;
+    news::raise(&change, &[News::of_endpoint("endpoint.deleted", app.id, id)]).await?;
+    remove(app, &change, id).await?;
+    change.commit(Entry::new("endpoint.deleted").of(id).altering([app.id])).await
+}
+
+pub(crate) async fn remove(app: &OpenApp, change: &Change<'_>, id: EndpointId) -> Result<()> {
     const DELETE: Statement<NoColumns> = sql!("
         UPDATE endpoints SET deleted_at = now(), secrets = $3, subscriptions = '[]' WHERE id = $1 AND app_id = $2 AND deleted_at IS NULL");
     const FORGET: Statement<NoColumns> = sql!(
@@ -195,12 +210,10 @@ pub async fn delete(app: &Access<Manage>, id: EndpointId) -> Result<()> {
         WHERE endpoint_id = $1"
     );
     let no_secrets = app.service.settings.sealer.seal(id, &EndpointSecrets::default());
-    let change = change(app).await?;
     if change.execute(DELETE, &[&id, &app.id, &no_secrets]).await? == 0 {
         return Err(Error::not_found("endpoint"));
     }
     change.execute(FORGET, &[&id]).await?;
-    transitions::abandon_endpoint_work(&change, id, None, &Ending::endpoint_deleted()).await?;
-    indexes::follow(app, &change, id, None, None).await?;
-    change.commit(Entry::new("endpoint.deleted").of(id).altering([app.id])).await
+    transitions::abandon_endpoint_work(change, id, None, &Ending::endpoint_deleted()).await?;
+    indexes::follow(app, change, id, None, None).await
 }

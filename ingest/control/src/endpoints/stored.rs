@@ -4,7 +4,7 @@ use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::model::endpoint::Health;
 use hookhaul_shared::model::{Endpoint, EndpointConfig, EndpointId, EndpointNumber, Subscription, Time};
 use hookhaul_shared::store::{Connection, Document, Json, NoColumns, Statement};
-use hookhaul_shared::{row, sql};
+use hookhaul_shared::{concatcp, row, sql};
 
 use crate::access::{Manage, OpenApp};
 use crate::change::Change;
@@ -23,10 +23,12 @@ row! {
     }
 }
 
-pub const ENDPOINTS: &str = "
+/// Deleted ones too.
+pub const EVER: &str = "
     SELECT id, number, is_active, (SELECT spec FROM endpoint_specs WHERE endpoint_id = id), subscriptions, secrets,
            created_at, updated_at, failure_count, failing_since, last_failure_at, auto_disabled_at
-    FROM endpoints WHERE app_id = $1 AND deleted_at IS NULL";
+    FROM endpoints WHERE app_id = $1";
+pub const ENDPOINTS: &str = concatcp!(EVER, " AND deleted_at IS NULL");
 
 impl Stored {
     /// With its credentials as they are.

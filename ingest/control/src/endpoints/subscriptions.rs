@@ -10,7 +10,7 @@ use crate::access::OpenApp;
 use crate::change::Change;
 use crate::service::Service;
 
-const MOST: usize = 200;
+const MOST: usize = 1000;
 /// Intake holds them in memory. This is 1,000 endpoints, each with 200 filters of 60 bytes.
 const MOST_BYTES_IN_APP: i64 = 24 << 20;
 

@@ -3,7 +3,7 @@
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{check_description, check_event_name, check_json};
 use hookhaul_shared::model::{EventDefinition, Subscription};
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::{Draft, PatternOptions, Validator};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -49,13 +49,18 @@ fn may_reach(schema: &Value, path: &str) -> bool {
 pub struct Schema(Validator);
 
 impl Schema {
-    /// It never fetches a `$ref`.
+    /// It never fetches a `$ref`. One that names no draft, and is not of the newest, is tried as draft 7.
     pub fn compile(json: &RawValue) -> Result<Self> {
         let invalid = |problem: String| Error::invalid("schema", format!("is not a usable JSON Schema: {problem}"));
         let schema: Value = serde_json::from_str(json.get()).map_err(|error| invalid(error.to_string()))?;
         let patterns = PatternOptions::fancy_regex().backtrack_limit(MOST_BACKTRACKS);
         let options = jsonschema::options().offline().with_pattern_options(patterns);
-        options.build(&schema).map(Self).map_err(|error| invalid(error.to_string()))
+        let problem = match options.build(&schema) {
+            Ok(validator) => return Ok(Self(validator)),
+            Err(error) => error.to_string(),
+        };
+        let older = schema.get("$schema").is_none().then(|| options.with_draft(Draft::Draft7).build(&schema).ok());
+        older.flatten().map(Self).ok_or_else(|| invalid(problem))
     }
 
     /// The error leaves the payload's values out, since it may be logged or put in a header.

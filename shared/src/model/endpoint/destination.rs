@@ -49,6 +49,14 @@ impl Destination {
         self.url = url.into();
         Ok(authorization)
     }
+
+    pub fn drop_login(&mut self) {
+        if let Ok(mut url) = Url::parse(&self.url)
+            && take_basic_authorization(&mut url).is_some()
+        {
+            self.url = url.into();
+        }
+    }
 }
 
 /// For any URL that a customer can aim us at.

@@ -49,6 +49,12 @@ impl Default for Batch {
     }
 }
 
+impl RateLimit {
+    pub fn per_second(max_requests: i64) -> Self {
+        Self { duration_ms: 1000, max_requests }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     #[serde(rename = "rate_limit_config")]

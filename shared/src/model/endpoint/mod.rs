@@ -83,6 +83,15 @@ pub struct EndpointSpec {
     /// With any, it gets only the events that share one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub channels: Vec<String>,
+    /// The one that it had in Svix.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub imported_id: Option<String>,
+    /// A number that Svix's API keeps for its callers. It has no effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub svix_version: Option<u16>,
+    /// The requests a second that it has from its app. While its rate limit is just that, it follows the app's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited_rate: Option<i64>,
     #[serde(flatten)]
     pub destination: Destination,
     #[serde(flatten)]

@@ -33,6 +33,9 @@ pub struct NewEvent {
     pub payload: Bytes,
     pub idempotency_key: Option<String>,
     pub options: EventOptions,
+    pub uid: Option<String>,
+    /// Of its payload.
+    pub expires_at: Option<Time>,
     pub dedupe: Option<Dedupe>,
     pub routed: Vec<Route>,
     pub filtered: Vec<Route>,
@@ -54,7 +57,7 @@ impl Route {
     }
 }
 
-fn array_text(items: &[String]) -> Option<String> {
+pub(super) fn array_text(items: &[String]) -> Option<String> {
     let quoted = items.iter().map(|item| format!("\"{}\"", item.replace('\\', "\\\\").replace('"', "\\\"")));
     (!items.is_empty()).then(|| format!("{{{}}}", quoted.collect::<Vec<_>>().join(",")))
 }
@@ -80,13 +83,13 @@ const ACCEPT: Statement<Accepted> = sql!(Accepted => "
         WHERE version IS DISTINCT FROM (SELECT config_version FROM apps WHERE id = app_id)),
     new_events AS (
         INSERT INTO events (app_id, id, name, idempotency_key, routed, filtered, missed, payload, unpacked_bytes,
-                            channels, tags, ordering_key, deliver_at, content_type, traceparent)
+                            channels, tags, ordering_key, deliver_at, content_type, traceparent, uid)
         SELECT app_id, id, name, key, routed::integer[], filtered::integer[], missed::integer[], payload, nullif(bytes, length(payload)),
-               channels::text[], tags::text[], ordering_key, deliver_at, content_type, traceparent
+               channels::text[], tags::text[], ordering_key, deliver_at, content_type, traceparent, uid
         FROM unnest($3::uuid[], $4::uuid[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::bytea[], $18::integer[],
-                    $19::text[], $20::text[], $21::text[], $22::timestamptz[], $24::text[], $25::text[])
+                    $19::text[], $20::text[], $21::text[], $22::timestamptz[], $24::text[], $25::text[], $26::text[])
             AS event (app_id, id, name, key, routed, filtered, missed, payload, bytes, channels, tags, ordering_key, deliver_at,
-                      content_type, traceparent)
+                      content_type, traceparent, uid)
         WHERE NOT EXISTS (SELECT FROM stale)),
     new_work AS (
         INSERT INTO work (id, app_id, endpoint_id, event_id, payload_bytes, event_name, due_at)
@@ -154,6 +157,7 @@ pub async fn accept(connection: &Connection, events: &[&NewEvent]) -> Result<Acc
                 &column(&deliveries, |(event, _)| event.options.deliver_at),
                 &column(events, |event| &event.options.content_type),
                 &column(events, |event| &event.options.traceparent),
+                &column(events, |event| &event.uid),
             ],
         )
         .await?;

@@ -21,12 +21,12 @@ impl<'a> Made<'a> {
     }
 
     pub fn is_first_time_success(&self) -> bool {
-        self.delivery.attempt_number == 1 && self.attempt.succeeded() && self.attempt.error.is_none()
+        self.delivery.attempt_number == 1 && self.attempt.succeeded() && self.attempt.error.is_none() && !self.is_manual()
     }
 
     /// The first after a retry or a replay was asked for.
     fn is_manual(&self) -> bool {
-        self.delivery.attempts_spent == 1 && self.delivery.attempt_number > 1
+        self.delivery.is_single_attempt() || self.delivery.attempts_spent == 1 && self.delivery.attempt_number > 1
     }
 
     fn kept(&self, part: &'a Option<String>) -> Option<&'a str> {

@@ -67,6 +67,7 @@ row! {
         pub content_type: Option<String>,
         pub ordering_key: Option<String>,
         pub traceparent: Option<String>,
+        pub imported_id: Option<String>,
     }
 }
 
@@ -105,7 +106,7 @@ impl Claim {
 
 /// Joins its `Content` to each row of `work` that is called `leased`, if that `needs_content`.
 pub(super) const WITH_CONTENT: &str = "
-    LEFT JOIN LATERAL (SELECT payload, content_type, ordering_key, traceparent FROM events
+    LEFT JOIN LATERAL (SELECT payload, content_type, ordering_key, traceparent, imported_id FROM events
                        WHERE leased.needs_content AND app_id = leased.app_id AND id = leased.event_id LIMIT 1) AS content ON true";
 
 /// A claim that a crash undoes only repeats what was in flight, so it does not wait for the disk.
@@ -131,9 +132,9 @@ const CLAIM: Statement<Found> = sql!(Found => "
     FROM (SELECT *, row_number() OVER (PARTITION BY event_id) = 1 AS needs_content FROM leased) AS leased", WITH_CONTENT, "
     WHERE (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
     UNION ALL
-    SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
+    SELECT endpoint, payload_bytes, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM candidate WHERE excess BETWEEN 1 AND payload_bytes
     UNION ALL
-    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale");
+    SELECT endpoint, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ask WHERE stale");
 
 pub async fn claim(connection: &Connection, asks: &[Ask]) -> Result<Claim> {
     let token = i64::from_le_bytes(random_bytes());

@@ -16,5 +16,14 @@ crate::row! {
     }
 }
 
+/// Stands in `attempts_spent` of a delivery that is to have one attempt. It is past every allowance.
+pub(super) const SINGLE_ATTEMPT: i32 = 1000;
+
+impl Delivery {
+    pub fn is_single_attempt(&self) -> bool {
+        self.attempts_spent >= SINGLE_ATTEMPT
+    }
+}
+
 /// Its columns.
 pub(super) const DELIVERY: &str = "id, app_id, endpoint_id, event_name, payload_bytes, attempt_number, attempts_spent";

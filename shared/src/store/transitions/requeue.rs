@@ -1,6 +1,7 @@
 //! Deliveries become due now, with a fresh allowance of attempts. None goes to a deleted endpoint or
 //! carries an erased event.
 
+use super::delivery::SINGLE_ATTEMPT;
 use crate::broker::Ticket;
 use crate::model::{AppId, DeliveryId, Ending, EndpointId, EndpointNumber, EventId, Status, Time};
 use crate::store::check::ONCE_FINISHED;
@@ -65,6 +66,18 @@ pub async fn requeue(transaction: &Transaction, app: AppId, ids: &[DeliveryId]) 
     Ok(moved.iter().map(|moved| moved.queued.ticket()).collect())
 }
 
+/// For one attempt with no retry. A delivery that was never made is made for it.
+pub async fn requeue_once(transaction: &Transaction, app: AppId, id: DeliveryId) -> Result<Requeued> {
+    let mut tickets = requeue(transaction, app, &[id]).await?;
+    if tickets.is_empty() {
+        tickets = make_missed(transaction, app, id.endpoint_number(), &[id.event()]).await?;
+    }
+    if !tickets.is_empty() {
+        transaction.execute(sql!("UPDATE work SET attempts_spent = $2 WHERE id = $1"), &[&id, &SINGLE_ATTEMPT]).await?;
+    }
+    Ok(tickets)
+}
+
 /// An attempt that was kept in its delivery's row gets one of its own.
 async fn unfold(transaction: &Transaction, moved: &[Moved]) -> Result<()> {
     const UNFOLD: Statement<NoColumns> = sql!(ONCE_FINISHED, "
@@ -80,8 +93,8 @@ async fn unfold(transaction: &Transaction, moved: &[Moved]) -> Result<()> {
     Ok(())
 }
 
-/// Makes the deliveries that an endpoint missed while it was disabled. The event's row is the lock
-/// that lets each be made once.
+/// Makes the deliveries that an endpoint did not get, as when it was disabled. The event's row is the
+/// lock that lets each be made once.
 pub async fn make_missed(
     transaction: &Transaction,
     app: AppId,
@@ -91,8 +104,8 @@ pub async fn make_missed(
     const MAKE: Statement<Queued> = sql!(Queued => "
         WITH endpoint AS (SELECT id FROM endpoints WHERE app_id = $1 AND number = $2 AND deleted_at IS NULL),
         caught_up AS (
-            UPDATE events SET missed = nullif(array_remove(missed, $2), '{}'), routed = routed || $2
-            WHERE app_id = $1 AND id = ANY($3) AND $2 = ANY(missed) AND erased_at IS NULL AND EXISTS (SELECT FROM endpoint)
+            UPDATE events SET missed = nullif(array_remove(missed, $2), '{}'), filtered = array_remove(filtered, $2), routed = routed || $2
+            WHERE app_id = $1 AND id = ANY($3) AND $2 <> ALL(coalesce(routed, '{}')) AND erased_at IS NULL AND EXISTS (SELECT FROM endpoint)
             RETURNING id, name, coalesce(unpacked_bytes, length(payload)), greatest(deliver_at, now()))
         INSERT INTO work (id, app_id, endpoint_id, event_id, event_name, payload_bytes, due_at)
         SELECT delivery_id(id, $2), $1, (SELECT id FROM endpoint), * FROM caught_up

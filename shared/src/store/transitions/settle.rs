@@ -13,6 +13,7 @@ use super::lease::{HELD, Lease};
 use crate::model::{Attempt, DeliveryId, Ending, Time};
 use crate::settings::KeepAnswers;
 use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column, format};
+use crate::svix::news::{self, News};
 use crate::{row, sql};
 
 #[derive(Debug, Clone)]
@@ -69,7 +70,9 @@ pub async fn settle(transaction: &Transaction, settlements: &[&Settlement], keep
         }
     }
     endings.splice(..0, folded.iter().map(|made| (made.delivery, &Ending::Delivered)));
+    let news: Vec<News> = settlements.iter().copied().filter_map(News::of_attempt).collect();
     let written = try_join!(
+        news::raise(transaction, &news),
         attempts::insert(transaction, &separate, is_finished),
         reschedule(transaction, &retries),
         finish_with(transaction, &endings, &folded, tally)

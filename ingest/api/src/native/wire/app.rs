@@ -53,6 +53,8 @@ options! {
 
     name: String = name,
     description: Option<String> = description,
+    /// What Svix's API calls it. Unlike the slug, it can change.
+    uid: Option<String> = uid,
     /// Your own notes: 4,096 bytes at most.
     metadata: BTreeMap<String, String> = metadata,
     failure_notification_emails: Vec<String> = failure_notification_emails,
@@ -79,6 +81,10 @@ pub struct EndpointDefaults {
     retry_jitter: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     auto_disable_after: Option<Wait>,
+    /// A rate limit for each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1, maximum = 1_000_000)]
+    requests_per_second: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     custom_signature: Option<CustomSignature>,
 }
@@ -98,6 +104,7 @@ impl From<model::EndpointDefaults> for EndpointDefaults {
             retry_delays: Written::write(&stored.retry_delays),
             retry_jitter: Some(stored.retry_jitter).filter(|jitter| *jitter != 0.0),
             auto_disable_after: Written::write(&stored.auto_disable_after),
+            requests_per_second: stored.requests_per_second,
             custom_signature: None,
         }
     }
@@ -112,6 +119,7 @@ impl EndpointDefaults {
         stored.retry_delays = self.retry_delays.read();
         stored.retry_jitter = self.retry_jitter.unwrap_or_default();
         stored.auto_disable_after = self.auto_disable_after.read();
+        stored.requests_per_second = self.requests_per_second;
         config.secrets.custom_signature = self.custom_signature;
     }
 }

@@ -118,7 +118,9 @@ impl EndpointInput {
         }
         self.is_active.iter().try_for_each(|given| required("is_active", *given).map(drop))?;
         self.set_options(config, &on_null(defaults));
-        if let Some(given) = self.signing_secret {
+        // An Ed25519 key reads back as its public half, which stands for it.
+        let shown = config.secrets.secrets.as_ref().map(|own| own.newest().reveal());
+        if let Some(given) = self.signing_secret.filter(|given| *given != shown) {
             let secret =
                 given.map(|text| text.parse()).transpose().map_err(|error| Error::invalid("signing_secret", error))?;
             config.secrets.secrets = secret.map(|secret| Rotation::given(secret, config.secrets.secrets.take()));
@@ -132,6 +134,7 @@ fn on_null(defaults: &EndpointConfig) -> EndpointConfig {
     let mut cleared = defaults.clone();
     cleared.spec.policy.retry_delays = None;
     cleared.spec.policy.auto_disable_after = None;
+    cleared.spec.limits.rate = None;
     cleared.secrets.custom_signature = None;
     cleared
 }
