@@ -196,7 +196,8 @@ impl Answer {
     /// Why the request was refused.
     pub fn message(&self) -> String {
         let refusal = self.refusal();
-        let said = [&refusal["message"], &refusal["detail"], &refusal["detail"][0]["msg"]].into_iter().find_map(Value::as_str);
+        let said =
+            [&refusal["message"], &refusal["detail"], &refusal["detail"][0]["msg"]].into_iter().find_map(Value::as_str);
         said.map_or_else(|| format!("the server answered {}", self.status), str::to_owned)
     }
 

@@ -87,7 +87,9 @@ fn main() -> ExitCode {
     let mut runtime = match command_line.command {
         Command::RunScripts => return exit::report(scripts::serve()),
         // A client leaves the other cores to the installation, which may be on the same machine.
-        Command::Remote(_) | Command::Import(_) | Command::Listen(_) | Command::Bench(_) => runtime::Builder::new_current_thread(),
+        Command::Remote(_) | Command::Import(_) | Command::Listen(_) | Command::Bench(_) => {
+            runtime::Builder::new_current_thread()
+        }
         Command::Apply(_) | Command::Export(_) | Command::Relay(_) => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };

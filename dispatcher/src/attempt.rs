@@ -43,7 +43,8 @@ impl Attempter {
         }
         let disable_after = target.policy.auto_disable_after.unwrap_or(self.settings.auto_disable_after);
         // A batch's outcomes are large, so it keeps its share of the memory until they are recorded.
-        let (_slot, _lane_slot) = if limits.batch.is_some() { (None, Some(Box::new(slot))) } else { (slot.finish(), None) };
+        let (_slot, _lane_slot) =
+            if limits.batch.is_some() { (None, Some(Box::new(slot))) } else { (slot.finish(), None) };
         let _ = self.outcomes.send(Outcome { parts, counted_at, disable_after, _slot, _lane_slot });
     }
 
@@ -51,7 +52,9 @@ impl Attempter {
     async fn send(&self, target: &Target, jobs: &[Job], slot: &mut LaneSlot) -> Vec<Option<Sent>> {
         let unsent = jobs.iter().filter(|job| job.unrecorded.is_none());
         let parcels: Vec<Parcel> = unsent
-            .filter_map(|job| Some(Parcel { webhook: job.webhook.as_deref().ok()?, purpose: Purpose::Delivery(job.delivery.id) }))
+            .filter_map(|job| {
+                Some(Parcel { webhook: job.webhook.as_deref().ok()?, purpose: Purpose::Delivery(job.delivery.id) })
+            })
             .collect();
         let mut sending = pin!(self.sender.send(&target.stages, &parcels, target.policy.timeout()));
         let sent = match timeout(SLOW, &mut sending).await {

@@ -86,7 +86,8 @@ impl Target {
         };
         let recipient = Recipient { endpoint: id, spec: &spec, secrets, app, app_slug, app_spec, app_secrets };
         let stages = Stages::new(recipient, settings, keys)?;
-        let bytes = 2048 + stages.bytes() + 2 * (stored.secrets.len() + stored.app_secrets.len() + spec.destination.url.len());
+        let bytes =
+            2048 + stages.bytes() + 2 * (stored.secrets.len() + stored.app_secrets.len() + spec.destination.url.len());
         Ok(Self { id, app, config_version, sendable, policy: spec.policy, limits: spec.limits, stages, bytes })
     }
 }

@@ -65,7 +65,8 @@ async fn purge(context: &Context) -> store::Result<bool> {
     let Some(Purge { id, app_id, events }) = transaction.query_opt(NEXT, &[&EventId::MIN, &PAGE]).await? else {
         return Ok(false);
     };
-    let (expunged, is_last) = (transitions::expunge(&transaction, app_id, &events).await?, (events.len() as i64) < PAGE);
+    let (expunged, is_last) =
+        (transitions::expunge(&transaction, app_id, &events).await?, (events.len() as i64) < PAGE);
     let count = transaction.query_one(ADVANCE, &[&id, &events.last(), &expunged.count, &is_last]).await?;
     if is_last {
         news::raise(&transaction, &[News::of_task(app_id, id, TaskKind::Purge, count)]).await?;

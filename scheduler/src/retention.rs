@@ -59,13 +59,15 @@ pub struct Run<'a> {
 }
 
 pub async fn enforce(context: &Context) -> anyhow::Result<Progress> {
-    const APPS_WITH_OLD_EVENTS: Statement<AppId> = sql!(AppId => "SELECT id FROM apps WHERE ", HAS_OLD_EVENTS, " ORDER BY random()");
+    const APPS_WITH_OLD_EVENTS: Statement<AppId> =
+        sql!(AppId => "SELECT id FROM apps WHERE ", HAS_OLD_EVENTS, " ORDER BY random()");
     let (database, retention) = (&context.database, context.settings.retention);
     let now = database.now().await?;
     let mut run = Run::new(database, now - retention);
 
     run.expire_held_work(run.held_endpoints().await?).await?;
-    run.remove_small_things(now, now - retention.max(KEYS_KEPT_AT_LEAST), now - context.settings.audit_retention).await?;
+    run.remove_small_things(now, now - retention.max(KEYS_KEPT_AT_LEAST), now - context.settings.audit_retention)
+        .await?;
     for (start, end) in left_to_deletes(&partitions::list(database).await?, run.cutoff, width(retention)) {
         let span = (EventId::first_at(start), EventId::first_at(end));
         for app in database.query(APPS_WITH_OLD_EVENTS, &[&span.0, &span.1]).await? {

@@ -93,7 +93,8 @@ struct StoredOldKey {
 
 /// The error leaves the row out, since it may hold a secret.
 fn read<T: DeserializeOwned>(what: &str, row: &Row) -> anyhow::Result<T> {
-    let unknown = |_| Exit::BadInput.because(format!("{what} in Svix's database is not of a form that this release knows"));
+    let unknown =
+        |_| Exit::BadInput.because(format!("{what} in Svix's database is not of a form that this release knows"));
     serde_json::from_str(row.try_get(0)?).map_err(unknown)
 }
 
@@ -116,8 +117,16 @@ impl SvixDatabase {
     }
 
     async fn check_version(&self) -> anyhow::Result<()> {
-        if self.query("SELECT WHERE to_regclass('_sqlx_migrations') IS NOT NULL AND to_regclass('application') IS NOT NULL", &[]).await?.is_empty() {
-            return Err(Exit::BadInput.because("that is not a database of Svix's: it lacks `application` or `_sqlx_migrations`"));
+        if self
+            .query(
+                "SELECT WHERE to_regclass('_sqlx_migrations') IS NOT NULL AND to_regclass('application') IS NOT NULL",
+                &[],
+            )
+            .await?
+            .is_empty()
+        {
+            return Err(Exit::BadInput
+                .because("that is not a database of Svix's: it lacks `application` or `_sqlx_migrations`"));
         }
         let rows = self.query("SELECT coalesce(max(version), 0) FROM _sqlx_migrations", &[]).await?;
         let cure = match rows.first().map_or(Ok(0), |row| row.try_get(0))? {
@@ -132,11 +141,17 @@ impl SvixDatabase {
     async fn choose_org(&self, wanted: Option<String>) -> anyhow::Result<String> {
         const ORGS: &str = "
             SELECT org_id::text FROM (SELECT org_id FROM application UNION SELECT org_id FROM eventtype) AS orgs WHERE org_id <> $1 ORDER BY 1";
-        let orgs = self.query(ORGS, &[MANAGEMENT]).await?.iter().map(|row| row.try_get(0)).collect::<Result<Vec<String>, _>>()?;
+        let orgs = self
+            .query(ORGS, &[MANAGEMENT])
+            .await?
+            .iter()
+            .map(|row| row.try_get(0))
+            .collect::<Result<Vec<String>, _>>()?;
         match wanted {
             Some(org) if orgs.contains(&org) => Ok(org),
             None if orgs.len() <= 1 => Ok(orgs.concat()),
-            _ => Err(Exit::BadInput.because(format!("name one of the database's organizations with --org: {}", orgs.join(", ")))),
+            _ => Err(Exit::BadInput
+                .because(format!("name one of the database's organizations with --org: {}", orgs.join(", ")))),
         }
     }
 
@@ -149,7 +164,11 @@ impl SvixDatabase {
         if rows.is_empty() || rows.iter().any(|row| row.try_get(0).is_ok_and(|key| self.keys.read(key).is_some())) {
             return Ok(());
         }
-        let problem = if is_given { "the main secret is wrong: it opens none of the endpoints' keys" } else { "the endpoints' keys are encrypted; give the main secret with --main-secret" };
+        let problem = if is_given {
+            "the main secret is wrong: it opens none of the endpoints' keys"
+        } else {
+            "the endpoints' keys are encrypted; give the main secret with --main-secret"
+        };
         Err(Exit::BadInput.because(format!("{problem}. Nothing was written")))
     }
 
@@ -157,7 +176,12 @@ impl SvixDatabase {
         let mut apps = rows.iter().map(|row| read("an app", row)).collect::<anyhow::Result<Vec<AppRecord>>>()?;
         let ids: Vec<&str> = apps.iter().filter(|app| !app.is_deleted).map(|app| &app.id[..]).collect();
         let mut by_app = HashMap::<String, Vec<EndpointRecord>>::new();
-        for row in self.client.query_typed(ENDPOINTS, &[(&ids, Type::TEXT_ARRAY)]).await.context("cannot read Svix's database")? {
+        for row in self
+            .client
+            .query_typed(ENDPOINTS, &[(&ids, Type::TEXT_ARRAY)])
+            .await
+            .context("cannot read Svix's database")?
+        {
             let stored: StoredEndpoint = read("an endpoint", &row)?;
             by_app.entry(stored.app_id.clone()).or_default().push(self.endpoint(stored, row.try_get(1)?));
         }
@@ -167,8 +191,10 @@ impl SvixDatabase {
 
     fn endpoint(&self, stored: StoredEndpoint, key: &[u8]) -> EndpointRecord {
         let live = stored.old_keys.into_iter().flatten().filter(|old| old.expiration > chrono::Utc::now());
-        let old_keys: Option<Vec<OldKey>> =
-            live.rev().map(|old| Some(OldKey { key: self.keys.read_old(&old.signing_key)?, expires_at: old.expiration })).collect();
+        let old_keys: Option<Vec<OldKey>> = live
+            .rev()
+            .map(|old| Some(OldKey { key: self.keys.read_old(&old.signing_key)?, expires_at: old.expiration }))
+            .collect();
         EndpointRecord {
             id: stored.id,
             uid: stored.uid,
@@ -197,9 +223,13 @@ impl Source for SvixDatabase {
     async fn apps(&self, after: Option<String>, report: &Mutex<Report>) -> anyhow::Result<Page<AppRecord>> {
         let page = format!("{APPS} id > $2 ORDER BY id LIMIT {APPS_AT_ONCE}");
         let apps = self.with_endpoints(self.query(&page, &[&self.org, &after.unwrap_or_default()]).await?).await?;
-        let is_paced = |app: &&AppRecord| app.throttle_rate.is_some() || app.endpoints.iter().any(|it| it.throttle_rate.is_some());
+        let is_paced =
+            |app: &&AppRecord| app.throttle_rate.is_some() || app.endpoints.iter().any(|it| it.throttle_rate.is_some());
         for app in apps.iter().filter(|app| !app.is_deleted).filter(is_paced) {
-            report.lock().note(format!("app {}", app.id), "Svix's open-source server ignored its throttle rates, and here they hold");
+            report.lock().note(
+                format!("app {}", app.id),
+                "Svix's open-source server ignored its throttle rates, and here they hold",
+            );
         }
         let next = apps.last().filter(|_| apps.len() == APPS_AT_ONCE).map(|last| last.id.clone());
         Ok((apps, next))

@@ -15,7 +15,8 @@ pub struct Keys(Option<XChaCha20Poly1305>);
 
 impl Keys {
     pub fn new(main_secret: Option<&str>) -> Self {
-        let derived = main_secret.map(|secret| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), b"main"));
+        let derived =
+            main_secret.map(|secret| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), b"main"));
         Self(derived.and_then(|key| XChaCha20Poly1305::new_from_slice(key.as_ref()).ok()))
     }
 

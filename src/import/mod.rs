@@ -143,7 +143,8 @@ impl Run {
                 self.report.lock().messages.made += messages.len() as u64;
                 self.show_progress();
             } else if !messages.is_empty() {
-                self.send(Import { history: Some(History { app: app.clone(), messages }), ..Import::default() }).await?;
+                self.send(Import { history: Some(History { app: app.clone(), messages }), ..Import::default() })
+                    .await?;
             }
             before = next;
             if before.is_none() {
@@ -157,7 +158,9 @@ impl Run {
         let body = serde_json::to_vec(&Import { dry_run: self.dry_run, ..import })?;
         let answer = patience::send(&self.target, Method::POST, "/api/v1/import", body.into()).await?;
         if answer.status == StatusCode::NOT_FOUND {
-            return Err(Exit::NotFound.because(format!("{} is not a Hookhaul that can import; check --url", self.target.url)));
+            return Err(
+                Exit::NotFound.because(format!("{} is not a Hookhaul that can import; check --url", self.target.url))
+            );
         }
         let report: Report = answer.read()?;
         let kept_since = report.kept_since;

@@ -177,9 +177,12 @@ impl Lanes {
     fn start_attempts(&mut self, turn: Turn) {
         let Turn { endpoint, target, grant, due_from, jobs, too_big, paused_until, .. } = turn;
         let is_batch = !jobs.is_empty() && target.as_ref().is_some_and(|target| target.limits.batch.is_some());
-        let requests: Vec<Vec<Job>> = if is_batch { vec![jobs] } else { jobs.into_iter().map(|job| vec![job]).collect() };
+        let requests: Vec<Vec<Job>> =
+            if is_batch { vec![jobs] } else { jobs.into_iter().map(|job| vec![job]).collect() };
         let beside_payload = if is_batch { Batch::BYTES_PER_EVENT } else { 0 };
-        let size = |jobs: &Vec<Job>| jobs.iter().map(|job| job.delivery.payload_bytes as usize + beside_payload).sum::<usize>();
+        let size = |jobs: &Vec<Job>| {
+            jobs.iter().map(|job| job.delivery.payload_bytes as usize + beside_payload).sum::<usize>()
+        };
         let sizes = || requests.iter().map(size);
         let speed = self.table.change(endpoint, |lane| {
             lane.held -= grant;

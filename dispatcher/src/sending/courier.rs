@@ -49,7 +49,9 @@ impl Courier {
         let receipt = match route.authenticate.and_then(|authenticate| authenticate.grant.as_ref()) {
             None => self.send_once(route, draft, &subject, None, route.timeout).await,
             // Boxed so that the many attempts without a token stay small.
-            Some(grant) => Box::pin(self.send_with_token(route, draft, grant, subject)).await.unwrap_or_else(|no_token| no_token),
+            Some(grant) => {
+                Box::pin(self.send_with_token(route, draft, grant, subject)).await.unwrap_or_else(|no_token| no_token)
+            }
         };
         Sent::new(receipt, Some(route.url.to_owned()), now, started)
     }
@@ -66,7 +68,13 @@ impl Courier {
     }
 
     /// A token that was kept may have been revoked, so a 401 to one earns a second request with a new one.
-    async fn send_with_token(&self, route: &Route<'_>, draft: Draft<'_>, grant: &Grant, subject: Subject<'_>) -> Result<Receipt, Receipt> {
+    async fn send_with_token(
+        &self,
+        route: &Route<'_>,
+        draft: Draft<'_>,
+        grant: &Grant,
+        subject: Subject<'_>,
+    ) -> Result<Receipt, Receipt> {
         let (started, mut refused) = (Instant::now(), None);
         let deadline = started + route.timeout;
         loop {
@@ -81,7 +89,14 @@ impl Courier {
         }
     }
 
-    async fn send_once(&self, route: &Route<'_>, mut draft: Draft<'_>, subject: &Subject<'_>, token: Option<&Token>, timeout: Duration) -> Receipt {
+    async fn send_once(
+        &self,
+        route: &Route<'_>,
+        mut draft: Draft<'_>,
+        subject: &Subject<'_>,
+        token: Option<&Token>,
+        timeout: Duration,
+    ) -> Receipt {
         route.authenticate.into_iter().for_each(|authenticate| authenticate.apply(&mut draft, token));
         draft.overrides.drain(..).for_each(|(name, value)| draft.headers.set(name, value));
         if let Err(error) = route.stages.sign.apply(&mut draft, subject, &self.jwt_form) {

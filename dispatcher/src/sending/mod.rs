@@ -65,7 +65,11 @@ impl Sender {
                 vec![Some(self.courier.carry(&route, stages.render.draft(webhook), webhook, *purpose).await)]
             }
             ([parcel], Some(transform)) if !stages.is_batched => {
-                vec![Box::pin(self.send_transformed(route, transform, parcel)).await.unwrap_or_else(|fault| Some(fault.into()))]
+                vec![
+                    Box::pin(self.send_transformed(route, transform, parcel))
+                        .await
+                        .unwrap_or_else(|fault| Some(fault.into())),
+                ]
             }
             _ => Box::pin(self.send_batch(route, parcels)).await,
         }
@@ -78,17 +82,26 @@ impl Sender {
 
     async fn reshape(&self, transform: &Transform, webhook: &Webhook) -> Result<Option<Reshaped>, Fault> {
         let (payload, content_type) = (webhook.raw.bytes.clone(), webhook.content_type.as_deref());
-        transform.script.apply(&self.scripts, Event { name: &webhook.name, payload, content_type }, &self.settings).await
+        transform
+            .script
+            .apply(&self.scripts, Event { name: &webhook.name, payload, content_type }, &self.settings)
+            .await
     }
 
-    async fn send_transformed(&self, usual: Route<'_>, transform: &Transform, parcel: &Parcel<'_>) -> Result<Option<Sent>, Fault> {
+    async fn send_transformed(
+        &self,
+        usual: Route<'_>,
+        transform: &Transform,
+        parcel: &Parcel<'_>,
+    ) -> Result<Option<Sent>, Fault> {
         let Some(reshaped) = self.reshape(transform, parcel.webhook).await? else { return Ok(None) };
         let unfit = |error: anyhow::Error| Fault::Script(format!("{error:#}"));
         let elsewhere;
         let route = match &reshaped.url {
             None => usual,
             Some(url) => {
-                let (mut options, is_trusted): (Options, _) = (transform.options.clone(), is_same_server(usual.url, url));
+                let (mut options, is_trusted): (Options, _) =
+                    (transform.options.clone(), is_same_server(usual.url, url));
                 options.identity.take_if(|_| !is_trusted);
                 elsewhere = http::Destination::new(url, options, &self.settings).map_err(unfit)?;
                 Route { url, sink: &elsewhere, authenticate: usual.authenticate.filter(|_| is_trusted), ..usual }
@@ -104,12 +117,14 @@ impl Sender {
     /// An event that its script fails on or cancels is left out, and the others go without it.
     async fn send_batch(&self, route: Route<'_>, parcels: &[Parcel<'_>]) -> Vec<Option<Sent>> {
         let items = join_all(parcels.iter().map(|parcel| self.item(route.stages, parcel.webhook))).await;
-        let included = std::iter::zip(parcels, &items).filter_map(|(parcel, item)| Some((parcel, item.as_ref().ok()?.as_ref()?.0.clone())));
+        let included = std::iter::zip(parcels, &items)
+            .filter_map(|(parcel, item)| Some((parcel, item.as_ref().ok()?.as_ref()?.0.clone())));
         let (included, bodies): (Vec<&Parcel>, Vec<Bytes>) = included.unzip();
         let mut sent = None;
         if let Some(first) = included.first() {
             let purpose = if let Purpose::Test = first.purpose { Purpose::Test } else { Purpose::Batch };
-            let answer = self.courier.carry(&route, route.stages.render.batch(&bodies), &standing_for(&included), purpose).await;
+            let answer =
+                self.courier.carry(&route, route.stages.render.batch(&bodies), &standing_for(&included), purpose).await;
             let attempt = &mut sent.insert(answer).attempt;
             for text in [&mut attempt.response_headers, &mut attempt.response_body].into_iter().flatten() {
                 text.truncate(text.floor_char_boundary(SHARED_ANSWER_KEPT));
@@ -120,10 +135,17 @@ impl Sender {
             own.attempt.request = request;
             Some(own)
         };
-        items.into_iter().map(|item| item.map_or_else(|fault| Some(fault.into()), |item| item.and_then(share))).collect()
+        items
+            .into_iter()
+            .map(|item| item.map_or_else(|fault| Some(fault.into()), |item| item.and_then(share)))
+            .collect()
     }
 
-    async fn item(&self, stages: &Stages, webhook: &Webhook) -> Result<Option<(Bytes, Option<Box<SentRequest>>)>, Fault> {
+    async fn item(
+        &self,
+        stages: &Stages,
+        webhook: &Webhook,
+    ) -> Result<Option<(Bytes, Option<Box<SentRequest>>)>, Fault> {
         let Some(transform) = &stages.transform else { return Ok(Some((stages.render.item(webhook), None))) };
         Ok(self.reshape(transform, webhook).await?.map(|reshaped| {
             let body = if reshaped.is_json { reshaped.body.clone() } else { as_string(&reshaped.body) };

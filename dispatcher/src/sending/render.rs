@@ -59,9 +59,12 @@ impl Render {
             (BodyFormat::Cloudevents, _) => self.cloudevent(webhook),
             (BodyFormat::Raw, None) => payload.clone(),
             (BodyFormat::Raw, Some(_)) => as_string(payload),
-            (BodyFormat::Envelope, None) => [br#"{"id":""#, id.as_bytes(), b"\",", &webhook.envelope.bytes[1..]].concat().into(),
+            (BodyFormat::Envelope, None) => {
+                [br#"{"id":""#, id.as_bytes(), b"\",", &webhook.envelope.bytes[1..]].concat().into()
+            }
             (BodyFormat::Envelope, Some(own)) => {
-                let head = json!({ "id": id, "type": webhook.name, "timestamp": webhook.timestamp, "content_type": own });
+                let head =
+                    json!({ "id": id, "type": webhook.name, "timestamp": webhook.timestamp, "content_type": own });
                 with_data(&head, webhook)
             }
         }
@@ -70,7 +73,10 @@ impl Render {
     pub fn batch(&self, items: &[Bytes]) -> Draft<'static> {
         let items: Vec<&[u8]> = items.iter().map(|item| &item[..]).collect();
         let body = [b"[", &items.join(&b',')[..], b"]"].concat();
-        self.draft_of(if self.format == BodyFormat::Cloudevents { BATCH_OF_CLOUDEVENTS } else { JSON }, Cow::Owned(Body::new(body)))
+        self.draft_of(
+            if self.format == BodyFormat::Cloudevents { BATCH_OF_CLOUDEVENTS } else { JSON },
+            Cow::Owned(Body::new(body)),
+        )
     }
 
     fn cloudevent(&self, webhook: &Webhook) -> Bytes {

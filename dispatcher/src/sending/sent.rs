@@ -25,7 +25,11 @@ impl Sent {
         let took = receipt.settled_at - started;
         let attempt = Attempt {
             url,
-            http_status: if let Verdict::Answered { status, .. } = receipt.verdict { Some(status.into()) } else { None },
+            http_status: if let Verdict::Answered { status, .. } = receipt.verdict {
+                Some(status.into())
+            } else {
+                None
+            },
             response_headers: receipt.headers,
             response_body: receipt.body,
             ..Attempt::unanswered(started_at, took.as_millis() as i32, receipt.error)

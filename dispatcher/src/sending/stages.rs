@@ -56,7 +56,8 @@ impl Stages {
         };
         let (to, identity) = (&spec.destination, secrets.tls.as_ref().map(Tls::identity).transpose()?);
         let options = Options { app, identity, http2: to.http2 };
-        let grant = secrets.oauth2.as_ref().map(|oauth2| Grant::new(oauth2, &to.url, &options, settings)).transpose()?;
+        let grant =
+            secrets.oauth2.as_ref().map(|oauth2| Grant::new(oauth2, &to.url, &options, settings)).transpose()?;
         let script = secrets.transformation.as_ref().filter(|it| it.enabled && app_spec.allow_transformations);
         let script = script.map(|transformation| Transformer::new(app, endpoint, spec, transformation));
         Ok(Self {

@@ -39,12 +39,22 @@ pub(super) struct Body {
 
 impl Webhook {
     pub fn new(id: String, name: &str, accepted_at: Time, payload: &[u8], content: Content) -> Self {
-        let Content { content_type, ordering_key, traceparent, .. } = content;
+        let Content { content_type, ordering_key, traceparent, imported_id, .. } = content;
         let timestamp = accepted_at.to_rfc3339_opts(SecondsFormat::Millis, true);
         let head = format!(r#"{{"type":{},"timestamp":"{timestamp}","data":"#, serde_json::Value::from(name));
         let envelope = Bytes::from([head.as_bytes(), payload, b"}"].concat());
         let raw = Body::new(envelope.slice(head.len()..envelope.len() - 1));
-        Self { id, name: name.to_owned(), timestamp, content_type, ordering_key, traceparent, envelope: Body::new(envelope), raw }
+        Self {
+            id,
+            imported_id,
+            name: name.to_owned(),
+            timestamp,
+            content_type,
+            ordering_key,
+            traceparent,
+            envelope: Body::new(envelope),
+            raw,
+        }
     }
 }
 

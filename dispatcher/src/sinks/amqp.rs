@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hookhaul_shared::advice::{BROKER_BLOCKED, LOGIN_REFUSED, QUEUE_FAILED, QUEUE_MISSING, TOO_LARGE, UNFIT, UNROUTABLE};
+use hookhaul_shared::advice::{
+    BROKER_BLOCKED, LOGIN_REFUSED, QUEUE_FAILED, QUEUE_MISSING, TOO_LARGE, UNFIT, UNROUTABLE,
+};
 use hookhaul_shared::broker::amqp::{Connection, Error, Properties, Property, Table, Uri};
 use hookhaul_shared::model::endpoint::Amqp;
 use hookhaul_shared::retry::Verdict;
@@ -57,7 +59,13 @@ impl Exchange {
         opened.unwrap_or(Err(Error::Silent)).map(Arc::new).map_err(receipt)
     }
 
-    async fn publish(&self, client: &Client, message: &Message, label: &Label<'_>, deadline: Instant) -> Result<(), Receipt> {
+    async fn publish(
+        &self,
+        client: &Client,
+        message: &Message,
+        label: &Label<'_>,
+        deadline: Instant,
+    ) -> Result<(), Receipt> {
         let properties = properties(message, label).ok_or_else(|| receipt(Error::LongName))?;
         let routing_key = self.routing_key.as_deref().unwrap_or(label.event_name).as_bytes();
         loop {

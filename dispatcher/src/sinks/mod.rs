@@ -33,11 +33,18 @@ pub trait Sink: Send + Sync {
     }
 }
 
-pub fn open(to: &Destination, secrets: &EndpointSecrets, options: Options, settings: &Settings) -> anyhow::Result<Box<dyn Sink>> {
+pub fn open(
+    to: &Destination,
+    secrets: &EndpointSecrets,
+    options: Options,
+    settings: &Settings,
+) -> anyhow::Result<Box<dyn Sink>> {
     const MISSING: &str = "the endpoint lacks the settings of its type";
     Ok(match to.kind {
         EndpointType::Http => Box::new(http::Destination::new(&to.url, options, settings)?),
-        EndpointType::Amqp => Box::new(amqp::Exchange::new(secrets.amqp.as_ref().context(MISSING)?, options, settings)?),
+        EndpointType::Amqp => {
+            Box::new(amqp::Exchange::new(secrets.amqp.as_ref().context(MISSING)?, options, settings)?)
+        }
         EndpointType::Sqs => Box::new(sqs::Queue::new(secrets.sqs.as_ref().context(MISSING)?, options, settings)?),
         EndpointType::Poll => bail!("nothing is sent to an endpoint that is polled"),
     })

@@ -19,12 +19,20 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn accepted() -> Self {
-        Self { verdict: Verdict::Accepted, settled_at: Instant::now(), failure: None, error: None, headers: None, body: None }
+        Self {
+            verdict: Verdict::Accepted,
+            settled_at: Instant::now(),
+            failure: None,
+            error: None,
+            headers: None,
+            body: None,
+        }
     }
 
     /// `detail` may be anything that the other side said.
     pub fn unanswered(verdict: Verdict, kind: &'static str, detail: &str) -> Self {
-        let error = Some(format!("{kind}: {}", &detail[..detail.floor_char_boundary(DETAIL_KEPT)]).replace('\0', "\u{fffd}"));
+        let error =
+            Some(format!("{kind}: {}", &detail[..detail.floor_char_boundary(DETAIL_KEPT)]).replace('\0', "\u{fffd}"));
         Self { verdict, settled_at: Instant::now(), failure: Some(kind), error, headers: None, body: None }
     }
 }

@@ -43,11 +43,16 @@ impl Queue {
     fn parameters(&self, message: &Message, label: &Label) -> Result<Value, Receipt> {
         let unfit = |kind, detail: &str| Receipt::unanswered(Verdict::Forbidden, kind, detail);
         let body = str::from_utf8(&message.body).ok().filter(|body| !body.is_empty() && body.chars().all(is_allowed));
-        let body = body.ok_or_else(|| unfit(UNFIT, "SQS takes only text that is not empty and has no control characters"))?;
+        let body =
+            body.ok_or_else(|| unfit(UNFIT, "SQS takes only text that is not empty and has no control characters"))?;
         let headers = message.headers.for_queue();
-        let bytes = body.len() + headers.iter().map(|(name, value)| name.len() + "String".len() + value.len()).sum::<usize>();
+        let bytes =
+            body.len() + headers.iter().map(|(name, value)| name.len() + "String".len() + value.len()).sum::<usize>();
         if bytes > MOST_BYTES {
-            return Err(unfit(TOO_LARGE, &format!("it has {bytes} bytes with its attributes, and SQS takes {MOST_BYTES}")));
+            return Err(unfit(
+                TOO_LARGE,
+                &format!("it has {bytes} bytes with its attributes, and SQS takes {MOST_BYTES}"),
+            ));
         }
         let attributes: Map<String, Value> = (headers.into_iter().filter(|(_, value)| !value.is_empty()))
             .map(|(name, value)| (name, json!({ "DataType": "String", "StringValue": String::from_utf8_lossy(value) })))
@@ -58,7 +63,8 @@ impl Queue {
         let mut parameters = json!({ "QueueUrl": self.url, "MessageBody": body, "MessageAttributes": attributes });
         if self.url.ends_with(".fifo") {
             parameters["MessageGroupId"] = label.ordering_key.map_or_else(|| label.endpoint.to_string(), group).into();
-            parameters["MessageDeduplicationId"] = label.delivery.map_or_else(|| label.event_id.to_owned(), |id| id.to_string()).into();
+            parameters["MessageDeduplicationId"] =
+                label.delivery.map_or_else(|| label.event_id.to_owned(), |id| id.to_string()).into();
         }
         Ok(parameters)
     }
@@ -83,7 +89,8 @@ impl Queue {
 #[async_trait]
 impl Sink for Queue {
     async fn deliver(&self, client: &Client, message: &Message, label: &Label<'_>, timeout: Duration) -> Receipt {
-        let unsigned = |error: anyhow::Error| Receipt::unanswered(Verdict::Unreachable, "signing failed", &error.to_string());
+        let unsigned =
+            |error: anyhow::Error| Receipt::unanswered(Verdict::Unreachable, "signing failed", &error.to_string());
         match self.parameters(message, label).and_then(|parameters| self.request(&parameters).map_err(unsigned)) {
             Ok(request) => judge(client.request(&self.service, &request, timeout).await),
             Err(unsent) => unsent,
@@ -115,14 +122,19 @@ fn judge(answer: Receipt) -> Receipt {
     let (verdict, kind) = match status {
         _ if is(&["Throttl", "RequestLimitExceeded"]) => (Verdict::Unreachable, THROTTLED),
         _ if is(&["QueueDoesNotExist", "NonExistentQueue"]) => (Verdict::Unreachable, QUEUE_MISSING),
-        _ if is(&["InvalidParameterValue"]) && message.contains("must be shorter than") => (Verdict::Forbidden, TOO_LARGE),
+        _ if is(&["InvalidParameterValue"]) && message.contains("must be shorter than") => {
+            (Verdict::Forbidden, TOO_LARGE)
+        }
         _ if is(&["InvalidParameterValue", "InvalidMessageContents"]) => (Verdict::Forbidden, UNFIT),
-        _ if is(&["AccessDenied", "Signature", "InvalidClientTokenId", "UnrecognizedClient"]) => (Verdict::Unreachable, LOGIN_REFUSED),
+        _ if is(&["AccessDenied", "Signature", "InvalidClientTokenId", "UnrecognizedClient"]) => {
+            (Verdict::Unreachable, LOGIN_REFUSED)
+        }
         401 | 403 => (Verdict::Unreachable, LOGIN_REFUSED),
         413 => (Verdict::Forbidden, TOO_LARGE),
         429 => (Verdict::Unreachable, THROTTLED),
         _ => (Verdict::Unreachable, QUEUE_FAILED),
     };
-    let failure = Receipt::unanswered(verdict, kind, format!("SQS answered {status} with {code}. {message}").trim_end());
+    let failure =
+        Receipt::unanswered(verdict, kind, format!("SQS answered {status} with {code}. {message}").trim_end());
     Receipt { headers: answer.headers, body: answer.body, ..failure }
 }

@@ -34,7 +34,11 @@ pub async fn act_once(State(Api(service)): State<Api>, request: Request, next: N
 }
 
 /// As Svix does.
-pub async fn act_once_whatever_the_body(State(Api(service)): State<Api>, request: Request, next: Next) -> Result<Response> {
+pub async fn act_once_whatever_the_body(
+    State(Api(service)): State<Api>,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     act(service, Terms { kept_for: Duration::from_hours(12), compares_bodies: false }, request, next).await
 }
 
@@ -51,8 +55,7 @@ async fn act(service: Arc<Service>, terms: Terms, request: Request, next: Next) 
         Some(with_query) => (with_query.as_str(), &b""[..]),
         None => (parts.uri.path(), &body[..]),
     };
-    let held = match requests::Request::new(&[api_key, target, &key], content, terms.kept_for).begin(&service).await?
-    {
+    let held = match requests::Request::new(&[api_key, target, &key], content, terms.kept_for).begin(&service).await? {
         Begun::Repeat(answer) => return Ok(Answer::into_response(answer)),
         Begun::First(held) => held,
     };

@@ -12,7 +12,8 @@ use hookhaul_shared::store::{Database, Json, Statement};
 use hookhaul_shared::{row, sql};
 
 pub use crate::caller::{
-    Administer, Broadcast, Caller, HeldRequest, Manage, Need, Own, Publish, Read, Resend, Role, Scope, View, ViewPayloads,
+    Administer, Broadcast, Caller, HeldRequest, Manage, Need, Own, Publish, Read, Resend, Role, Scope, View,
+    ViewPayloads,
 };
 use crate::redaction::Redaction;
 use crate::service::Service;

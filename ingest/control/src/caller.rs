@@ -22,9 +22,7 @@ pub enum Role {
     /// The holder of a key, or an operator whose groups give them its scope.
     Key(Scope),
     /// Someone who followed a link to the portal.
-    Customer {
-        read_only: bool,
-    },
+    Customer { read_only: bool },
 }
 
 #[derive(Debug, Clone)]
@@ -71,7 +69,11 @@ need!(
     "a key with the scope `publish` or `admin` that is not bound to an app",
     (Role::Key(Scope::Admin | Scope::Publish), None)
 );
-need!(Read, "a key with the scope `read`, `support` or `admin`", (Role::Key(Scope::Admin | Scope::Read | Scope::Support), _));
+need!(
+    Read,
+    "a key with the scope `read`, `support` or `admin`",
+    (Role::Key(Scope::Admin | Scope::Read | Scope::Support), _)
+);
 // `View`, `ViewPayloads`, `Resend` and `Manage` are what an app's customer may do too. The rest are for operators alone.
 need!(
     View,

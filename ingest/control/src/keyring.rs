@@ -84,7 +84,8 @@ impl Keyring {
             return Ok(caller);
         }
         let stored = self.database.query_opt(FIND, &[&&hash[..]]).await?;
-        let stored = stored.ok_or_else(|| Error::new(Code::Unauthorized, "the API key is wrong or has been revoked"))?;
+        let stored =
+            stored.ok_or_else(|| Error::new(Code::Unauthorized, "the API key is wrong or has been revoked"))?;
         let (id, use_is_noted, caller) = (stored.id, stored.use_is_noted, stored.caller()?);
         self.recent.insert(hash, caller.clone());
         if !use_is_noted {

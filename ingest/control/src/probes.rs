@@ -49,7 +49,9 @@ pub async fn test_endpoint(
         sql!("INSERT INTO probes (id, endpoint_id, event_name, payload) VALUES ($1, $2, $3, $4)");
     let service = &app.service;
     if endpoints::get(app, endpoint).await?.config.spec.destination.kind == EndpointType::Poll {
-        return Err(Error::conflict("nothing is sent to an endpoint that is polled; trigger an event, and poll for it"));
+        return Err(Error::conflict(
+            "nothing is sent to an endpoint that is polled; trigger an event, and poll for it",
+        ));
     }
     check_event_name("event_name", &event_name)?;
     let payload = match payload {

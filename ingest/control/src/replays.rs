@@ -242,7 +242,12 @@ pub(crate) async fn all_failures_and_misses(app: &OpenApp, (since, until): (Time
     })
 }
 
-pub(crate) async fn start(app: &Access<Resend>, selection: &Selection, rate: i32, key: Option<String>) -> Result<ReplayAnswer> {
+pub(crate) async fn start(
+    app: &Access<Resend>,
+    selection: &Selection,
+    rate: i32,
+    key: Option<String>,
+) -> Result<ReplayAnswer> {
     const INSERT: Statement<NoColumns> = sql!("
         INSERT INTO replays (id, app_id, idempotency_key, selection, rate_per_second, total_count)
         SELECT $1, $2, $3, $4, $5, $6 WHERE (SELECT count(*) FROM replays WHERE app_id = $2 AND completed_at IS NULL) < $7

@@ -87,7 +87,11 @@ pub async fn rotate_endpoint_secret(app: &Access<Manage>, id: EndpointId, timing
 /// The old one stops working at once.
 pub async fn rotate_poll_token(app: &Access<Manage>, id: EndpointId) -> Result<Endpoint> {
     endpoints::alter(app, id, "endpoint.poll_token_rotated", |own, _| {
-        own.secrets.poll_token.take().map(drop).ok_or_else(|| Error::conflict("only an endpoint of the type `poll` has a token"))
+        own.secrets
+            .poll_token
+            .take()
+            .map(drop)
+            .ok_or_else(|| Error::conflict("only an endpoint of the type `poll` has a token"))
     })
     .await
 }

@@ -48,7 +48,10 @@ impl Service {
             None if listening.ip().is_unspecified() => format!("http://localhost:{}", listening.port()),
             None => format!("http://{listening}"),
         };
-        let open_to_operators = settings.public_url.as_ref().filter(|_| settings.portal_listen_operators || settings.portal_listen.is_none());
+        let open_to_operators = settings
+            .public_url
+            .as_ref()
+            .filter(|_| settings.portal_listen_operators || settings.portal_listen.is_none());
         Ok(Self {
             deployment_id: context
                 .database

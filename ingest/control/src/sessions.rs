@@ -90,7 +90,8 @@ async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64)
         INSERT INTO sessions (token_hash, key_id, app_id, read_only, scope, actor, expires_at)
         VALUES ($1, $2, $3, $4, $5, $6, now() + $7::bigint * interval '1 second') RETURNING expires_at");
     let (Permit { service, caller, .. }, token) = (permit, hex::encode(random_bytes::<TOKEN_BYTES>()));
-    let (hashes, (app, read_only)) = (Hashes::of(service, &token), customer.as_ref().map(|it| (it.app, it.read_only)).unzip());
+    let (hashes, (app, read_only)) =
+        (Hashes::of(service, &token), customer.as_ref().map(|it| (it.app, it.read_only)).unzip());
     let made_by_key = if caller.key.is_some() { hashes.plain } else { hashes.under_admin_key };
     let (hash, scope, actor, entry) = match (customer, caller.role) {
         (Some(Customer { name, .. }), _) => {
@@ -104,8 +105,9 @@ async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64)
         (None, _) => (made_by_key, None, None, Entry::new(SIGNED_IN).in_app(caller.app)),
     };
     let change = change(permit).await?;
-    let expires_at =
-        change.query_one(INSERT, &[&&hash[..], &caller.key, &app, &read_only, &scope, &actor.map(Json), &seconds]).await?;
+    let expires_at = change
+        .query_one(INSERT, &[&&hash[..], &caller.key, &app, &read_only, &scope, &actor.map(Json), &seconds])
+        .await?;
     change.commit(entry.with(&json!({ "read_only": read_only, "expires_at": expires_at }))).await?;
     Ok((token, expires_at))
 }
@@ -133,7 +135,9 @@ struct Hashes {
 impl Hashes {
     fn of(service: &Service, token: &str) -> Self {
         let under = |voucher: KeyHash| Sha256::new().chain_update(voucher).chain_update(token).finalize().into();
-        let terms = service.settings.oidc.as_ref().map(|it| json!([it.issuer, it.client_id, it.groups_claim, it.admin_groups, it.support_groups, it.read_groups]));
+        let terms = service.settings.oidc.as_ref().map(|it| {
+            json!([it.issuer, it.client_id, it.groups_claim, it.admin_groups, it.support_groups, it.read_groups])
+        });
         Self {
             plain: hash_key(token),
             under_admin_key: under(service.keys.admin.unwrap_or_default()),
@@ -192,7 +196,12 @@ async fn find_link(service: &Service, ticket: &str) -> Result<Option<Session>> {
 pub async fn follow_link(service: &Service, ticket: &str) -> Result<Option<Session>> {
     let link = find_link(service, ticket).await?;
     if let Some(Session { caller, .. }) = &link {
-        reveals::note(service, caller, [(Entry::new("link.followed").of(link_id(ticket)).in_app(caller.app), String::new())]).await?;
+        reveals::note(
+            service,
+            caller,
+            [(Entry::new("link.followed").of(link_id(ticket)).in_app(caller.app), String::new())],
+        )
+        .await?;
     }
     Ok(link)
 }

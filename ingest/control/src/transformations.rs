@@ -39,14 +39,28 @@ pub struct Trial {
 #[serde(untagged)]
 pub enum Preview {
     /// The endpoint's own headers and the signatures are added when it is really sent.
-    Request { method: String, url: String, headers: BTreeMap<String, String>, body: String },
-    Cancelled { cancelled: bool },
+    Request {
+        method: String,
+        url: String,
+        headers: BTreeMap<String, String>,
+        body: String,
+    },
+    Cancelled {
+        cancelled: bool,
+    },
 }
 
 /// One that is only turned off needs no check.
-pub(crate) async fn check(app: &Access<Manage>, id: EndpointId, config: &EndpointConfig, before: Option<&EndpointConfig>, allowed: bool) -> Result<()> {
+pub(crate) async fn check(
+    app: &Access<Manage>,
+    id: EndpointId,
+    config: &EndpointConfig,
+    before: Option<&EndpointConfig>,
+    allowed: bool,
+) -> Result<()> {
     let stored = before.and_then(|before| before.secrets.transformation.as_ref());
-    let is_new = |it: &&Transformation| stored.is_none_or(|stored| stored.code != it.code || it.enabled && !stored.enabled);
+    let is_new =
+        |it: &&Transformation| stored.is_none_or(|stored| stored.code != it.code || it.enabled && !stored.enabled);
     let Some(transformation) = config.secrets.transformation.as_ref().filter(is_new) else { return Ok(()) };
     check_allowed(allowed)?;
     let script = Transformer::new(app.id, id, &config.spec, transformation);
@@ -69,7 +83,8 @@ pub async fn preview(app: &Access<Manage>, id: EndpointId, trial: Trial) -> Resu
     options.check(payload.as_bytes(), service.settings.max_payload_bytes)?;
 
     let script = Transformer::new(app.id, id, &config.spec, &transformation);
-    let event = Event { name: &trial.event_name, payload: payload.into(), content_type: options.content_type.as_deref() };
+    let event =
+        Event { name: &trial.event_name, payload: payload.into(), content_type: options.content_type.as_deref() };
     let Some(mut reshaped) = in_time(script.apply(&service.scripts, event, &service.settings)).await? else {
         return Ok(Preview::Cancelled { cancelled: true });
     };

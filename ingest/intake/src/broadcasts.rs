@@ -22,8 +22,11 @@ const APPS_AT_ONCE: usize = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// The apps that the broadcast `$1` is for, unless they are built in, as `$2` is.
-pub const AUDIENCE: &str =
-    concatcp!(" FROM apps WHERE id < $1 AND is_active AND deleted_at IS NULL AND slug NOT IN ($2, '", OPERATIONAL_APP, "')");
+pub const AUDIENCE: &str = concatcp!(
+    " FROM apps WHERE id < $1 AND is_active AND deleted_at IS NULL AND slug NOT IN ($2, '",
+    OPERATIONAL_APP,
+    "')"
+);
 
 row! {
     struct Broadcast {

@@ -36,7 +36,8 @@ pub async fn commit(context: &Context, events: &[&NewEvent], one_request: bool) 
     let has_keys = events.iter().any(|event| event.dedupe.is_some());
     let has_extras = events.iter().copied().any(extras::has_any);
     let is_large = events.iter().map(|event| event.weight()).sum::<usize>() > STATEMENT_BYTES;
-    let transaction = if has_keys || has_extras || is_large { Some(context.database.transaction().await?) } else { None };
+    let transaction =
+        if has_keys || has_extras || is_large { Some(context.database.transaction().await?) } else { None };
     let mut repeats = match &transaction {
         Some(transaction) if has_keys => take_keys(transaction, events).await?,
         _ => HashMap::new(),

@@ -53,9 +53,13 @@ pub(crate) fn has_any(event: &NewEvent) -> bool {
 /// Returns the place of an event whose uid is another's.
 pub(crate) async fn store(transaction: &Transaction, events: &[&NewEvent]) -> store::Result<Option<usize>> {
     const GIVEN: &str = "unnest($1::uuid[], $2::uuid[], $3::text[]) WITH ORDINALITY AS new (app, event, key, place)";
-    const TAKE: Statement<NoColumns> = sql!("
+    const TAKE: Statement<NoColumns> = sql!(
+        "
         INSERT INTO idempotency_keys (app_id, key, event_id, fingerprint, filtered_count)
-        SELECT app, key, event, '', 0 FROM ", GIVEN, " WHERE key IS NOT NULL ORDER BY app, key COLLATE \"C\" ON CONFLICT DO NOTHING");
+        SELECT app, key, event, '', 0 FROM ",
+        GIVEN,
+        " WHERE key IS NOT NULL ORDER BY app, key COLLATE \"C\" ON CONFLICT DO NOTHING"
+    );
     const LOSER: Statement<i64> = sql!(i64 => "
         SELECT place FROM ", GIVEN, " WHERE event <> (SELECT event_id FROM idempotency_keys WHERE app_id = app AND key = new.key) LIMIT 1");
     const EXPIRE: Statement<NoColumns> = sql!("

@@ -54,8 +54,16 @@ impl Offer {
         options.check(&payload, settings.max_payload_bytes)?;
         check_idempotency_key(idempotency_key.as_deref())?;
         let options = EventOptions { traceparent: options.traceparent.as_deref().and_then(traces::checked), ..options };
-        let mut offer =
-            Self { id: EventId::mint(), name, payload, idempotency_key, options, dedupe: None, extras: Extras::default(), position: None };
+        let mut offer = Self {
+            id: EventId::mint(),
+            name,
+            payload,
+            idempotency_key,
+            options,
+            dedupe: None,
+            extras: Extras::default(),
+            position: None,
+        };
         offer.dedupe = offer.idempotency_key.clone().map(|key| Dedupe { key, fingerprint: fingerprint([&offer]) });
         Ok(offer)
     }

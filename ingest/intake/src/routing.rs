@@ -80,7 +80,9 @@ impl Routing {
         let json = offer.options.content_type.is_none().then_some(&offer.payload[..]);
         for (subscriber, passes) in self.subscriptions.matching(&offer.name, json, slices)? {
             let subscriber @ Subscriber { route, is_active, .. } = &self.endpoints[subscriber];
-            if !subscriber.listens_to(&offer.options.channels) || offer.extras.only_endpoint.is_some_and(|only| only != route.endpoint) {
+            if !subscriber.listens_to(&offer.options.channels)
+                || offer.extras.only_endpoint.is_some_and(|only| only != route.endpoint)
+            {
                 continue;
             }
             match (passes, is_active) {

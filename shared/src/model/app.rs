@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::{BodyFormat, EndpointConfig, EndpointSpec, Limits, MASK, Policy, RateLimit, RetryOn, Shape, unmask};
+use super::endpoint::{
+    BodyFormat, EndpointConfig, EndpointSpec, Limits, MASK, Policy, RateLimit, RetryOn, Shape, unmask,
+};
 use super::naming::{Metadata, check_metadata, check_uid};
 use super::quota::Quota;
 use super::wait::{As, Wait};

@@ -178,7 +178,8 @@ impl FromStr for AttemptId {
     type Err = IdError;
 
     fn from_str(text: &str) -> Result<Self, IdError> {
-        let Ksuid { id, rest } = text.strip_prefix(ATTEMPT_PREFIX).and_then(Ksuid::read).ok_or(IdError(ATTEMPT_PREFIX))?;
+        let Ksuid { id, rest } =
+            text.strip_prefix(ATTEMPT_PREFIX).and_then(Ksuid::read).ok_or(IdError(ATTEMPT_PREFIX))?;
         Ok(Self { delivery: EventId(id).delivery_to((rest >> 32) as EndpointNumber), number: rest as i32 & i32::MAX })
     }
 }

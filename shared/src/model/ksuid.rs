@@ -40,7 +40,8 @@ impl Ksuid {
         let millisecond = self.id >> 80;
         let seconds = (millisecond / 1000).saturating_sub(FIRST_SECOND) as u32;
         let payload = (millisecond % 1000) << 118 | (self.id >> 24 & COUNTER_MASK) << REST_BITS | u128::from(self.rest);
-        let mut words = [seconds, (payload >> 96) as u32, (payload >> 64) as u32, (payload >> 32) as u32, payload as u32];
+        let mut words =
+            [seconds, (payload >> 96) as u32, (payload >> 64) as u32, (payload >> 32) as u32, payload as u32];
         let mut digits = [0; LENGTH];
         for digit in digits.iter_mut().rev() {
             let mut remainder = 0;

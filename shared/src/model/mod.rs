@@ -21,13 +21,13 @@ pub use catalog::EventDefinition;
 pub use channel::check_channels;
 pub use counts::{Counts, Span};
 pub use endpoint::{
-    BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, EndpointType, Limits, OrderBy, RateLimit, RetryOn,
-    Subscription,
+    BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, EndpointType, Limits, OrderBy, RateLimit,
+    RetryOn, Subscription,
 };
 pub use event::EventOptions;
 pub use id::{
-    AppId, AttemptId, AuditId, BroadcastId, CatalogId, DeliveryId, EndpointId, EndpointNumber, EventId, IdError, KeyId, OutboxId,
-    ProbeId, ReplayId,
+    AppId, AttemptId, AuditId, BroadcastId, CatalogId, DeliveryId, EndpointId, EndpointNumber, EventId, IdError, KeyId,
+    OutboxId, ProbeId, ReplayId,
 };
 pub use naming::{Metadata, check_uid};
 pub use quota::Quota;

@@ -36,7 +36,8 @@ pub enum Ending {
 impl Ending {
     pub const CANCELLED: &str = "cancelled by the transformation";
     /// Reasons that come from no attempt, and so stand in for its error.
-    pub const UNATTEMPTED: [&str; 5] = ["endpoint deleted", "event erased", "held too long", "payload damaged", Self::CANCELLED];
+    pub const UNATTEMPTED: [&str; 5] =
+        ["endpoint deleted", "event erased", "held too long", "payload damaged", Self::CANCELLED];
 
     pub fn endpoint_deleted() -> Self {
         Self::Failed(Self::UNATTEMPTED[0].into())

@@ -53,7 +53,8 @@ fn answer(mut request: Parts, kept: &mut VecDeque<Compiled>) -> Option<Vec<u8>> 
 
     let mut reply = Frame::default();
     while let Some((call, payload)) = request.json::<Call>().zip(request.bytes()) {
-        let outcome = engine.as_ref().map_err(Returned::clone).and_then(|engine| engine.call(&program, &call, &payload));
+        let outcome =
+            engine.as_ref().map_err(Returned::clone).and_then(|engine| engine.call(&program, &call, &payload));
         let (returned, body) = outcome.unwrap_or_else(|failure| (failure, String::new()));
         let head = serde_json::to_vec(&returned).ok()?;
         if head.len() <= MOST_HEAD_BYTES {
@@ -71,7 +72,10 @@ fn answer(mut request: Parts, kept: &mut VecDeque<Compiled>) -> Option<Vec<u8>> 
         }
     }
     if let Ok(engine) = engine {
-        keep(kept, Compiled { owner: program.owner, bytes: engine.bytes() + program.code.len(), code: program.code, engine });
+        keep(
+            kept,
+            Compiled { owner: program.owner, bytes: engine.bytes() + program.code.len(), code: program.code, engine },
+        );
     }
     Some(reply.finish(&(processor_time() - began)))
 }

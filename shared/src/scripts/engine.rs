@@ -74,16 +74,25 @@ impl Engine {
             let returned: Value = self.within(&js, TIME, || {
                 js.globals().get::<_, Function>(HANDLER)?.call::<_, MaybePromise>((webhook,))?.finish()
             })?;
-            let returned = returned.as_object().ok_or_else(|| failed("`handler` must return the webhook that it is given"))?;
+            let returned =
+                returned.as_object().ok_or_else(|| failed("`handler` must return the webhook that it is given"))?;
             let (head, body) = self.within(&js, TIME, || read(&js, returned, program))??;
             if body.len() > *most_bytes {
-                return Err(failed(format!("it made a body of {} bytes, and {most_bytes} are allowed for this event", body.len())));
+                return Err(failed(format!(
+                    "it made a body of {} bytes, and {most_bytes} are allowed for this event",
+                    body.len()
+                )));
             }
             Ok((head, body))
         })
     }
 
-    fn within<T>(&self, js: &Ctx<'_>, time: Duration, work: impl FnOnce() -> rquickjs::Result<T>) -> Result<T, Returned> {
+    fn within<T>(
+        &self,
+        js: &Ctx<'_>,
+        time: Duration,
+        work: impl FnOnce() -> rquickjs::Result<T>,
+    ) -> Result<T, Returned> {
         self.deadline.set(processor_time() + time);
         let outcome = work().catch(js);
         match (outcome, processor_time() > self.deadline.get()) {
@@ -98,7 +107,13 @@ fn failed(problem: impl ToString) -> Returned {
     Returned::Failed(problem.to_string())
 }
 
-fn webhook<'js>(js: &Ctx<'js>, program: &Program, name: &str, is_json: bool, payload: &[u8]) -> rquickjs::Result<Object<'js>> {
+fn webhook<'js>(
+    js: &Ctx<'js>,
+    program: &Program,
+    name: &str,
+    is_json: bool,
+    payload: &[u8],
+) -> rquickjs::Result<Object<'js>> {
     let webhook = Object::new(js.clone())?;
     webhook.set("method", "POST")?;
     webhook.set("url", program.url.as_str())?;
@@ -120,12 +135,18 @@ fn webhook<'js>(js: &Ctx<'js>, program: &Program, name: &str, is_json: bool, pay
 }
 
 /// The outer error is the engine's, since a getter or a `toJSON` can throw. The inner one is for nonsense.
-fn read<'js>(js: &Ctx<'js>, webhook: &Object<'js>, program: &Program) -> rquickjs::Result<Result<(Returned, String), Returned>> {
+fn read<'js>(
+    js: &Ctx<'js>,
+    webhook: &Object<'js>,
+    program: &Program,
+) -> rquickjs::Result<Result<(Returned, String), Returned>> {
     if webhook.get::<_, Coerced<bool>>("cancel")?.0 {
         return Ok(Ok((Returned::Nothing, String::new())));
     }
     let text = |field, default: &str| {
-        rquickjs::Result::Ok(webhook.get::<_, Option<Coerced<String>>>(field)?.map_or_else(|| default.to_owned(), |text| text.0))
+        rquickjs::Result::Ok(
+            webhook.get::<_, Option<Coerced<String>>>(field)?.map_or_else(|| default.to_owned(), |text| text.0),
+        )
     };
     let (method, url) = (text("method", "POST")?, text("url", &program.url)?);
     let headers = js.json_stringify(webhook.get::<_, Value>("headers")?)?.map(|json| json.to_string()).transpose()?;
@@ -160,16 +181,22 @@ fn explain<'js>(js: &Ctx<'js>, caught: CaughtError<'js>, is_late: bool) -> Retur
             (error.stack(), format!("{name}: {}", error.message().unwrap_or_default()))
         }
         // What the engine throws when it has no room left even for an error.
-        CaughtError::Value(value) if value.is_null() => return Returned::Overran(format!("{out_of_memory}, or threw null")),
+        CaughtError::Value(value) if value.is_null() => {
+            return Returned::Overran(format!("{out_of_memory}, or threw null"));
+        }
         CaughtError::Value(value) => {
             let json = js.json_stringify(value).ok().flatten().and_then(|json| json.to_string().ok());
             (None, format!("it threw {}", json.as_deref().unwrap_or("something that is not an error")))
         }
-        CaughtError::Error(rquickjs::Error::WouldBlock) => (None, "it returned a promise that never settles".to_owned()),
+        CaughtError::Error(rquickjs::Error::WouldBlock) => {
+            (None, "it returned a promise that never settles".to_owned())
+        }
         CaughtError::Error(error) => (None, error.to_string()),
     };
     problem.truncate(problem.floor_char_boundary(MOST_MESSAGE_BYTES));
-    let line = stack.as_deref().and_then(|stack| stack.split_once(&format!("{FILE}:"))?.1.split([':', ')', '\n']).next()?.parse::<u32>().ok());
+    let line = stack
+        .as_deref()
+        .and_then(|stack| stack.split_once(&format!("{FILE}:"))?.1.split([':', ')', '\n']).next()?.parse::<u32>().ok());
     let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
     match problem.as_str() {
         "InternalError: out of memory" => Returned::Overran(place + &out_of_memory),

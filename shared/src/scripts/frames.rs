@@ -33,7 +33,11 @@ pub struct Program {
 pub enum Call {
     /// Only compile it.
     Check,
-    Event { name: String, is_json: bool, most_bytes: usize },
+    Event {
+        name: String,
+        is_json: bool,
+        most_bytes: usize,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,7 +45,12 @@ pub enum Returned {
     /// It cancelled the event, or passed its check.
     Nothing,
     /// The body is the payload as JSON, or as it is if it is a string.
-    Webhook { method: String, url: String, headers: BTreeMap<String, String>, is_string: bool },
+    Webhook {
+        method: String,
+        url: String,
+        headers: BTreeMap<String, String>,
+        is_string: bool,
+    },
     Failed(String),
     /// It failed by passing a limit, which is costly to find out.
     Overran(String),

@@ -67,7 +67,13 @@ impl Default for Scripts {
 }
 
 impl Scripts {
-    pub(super) async fn run(&self, app: AppId, program: &Arc<Program>, call: Call, payload: Bytes) -> Result<(Returned, Bytes), Fault> {
+    pub(super) async fn run(
+        &self,
+        app: AppId,
+        program: &Arc<Program>,
+        call: Call,
+        payload: Bytes,
+    ) -> Result<(Returned, Bytes), Fault> {
         let (reply, replied) = oneshot::channel();
         let waiting = Waiting { program: program.clone(), call, payload, goes_alone: false, reply };
         match self.0.lines.lock().entry(program.owner) {
@@ -134,17 +140,18 @@ impl Pool {
                 largest_body = largest_body.max(*most_bytes);
             }
         }
-        let mut reply = match process.ask(&request.finish(&*program), FULL_FRAME + 2 * MOST_HEAD_BYTES + largest_body).await {
-            Ok(reply) => reply,
-            Err(Setback::Overran) if calls.len() == 1 => return fail_first(calls, Fault::Script(out_of_time())),
-            Err(Setback::Lost(error)) if calls.len() == 1 && process.is_fresh => {
-                return fail_first(calls, Fault::Runner(error.to_string()));
-            }
-            Err(_) => {
-                calls.iter_mut().for_each(|waiting| waiting.goes_alone = true);
-                return Cost::default();
-            }
-        };
+        let mut reply =
+            match process.ask(&request.finish(&*program), FULL_FRAME + 2 * MOST_HEAD_BYTES + largest_body).await {
+                Ok(reply) => reply,
+                Err(Setback::Overran) if calls.len() == 1 => return fail_first(calls, Fault::Script(out_of_time())),
+                Err(Setback::Lost(error)) if calls.len() == 1 && process.is_fresh => {
+                    return fail_first(calls, Fault::Runner(error.to_string()));
+                }
+                Err(_) => {
+                    calls.iter_mut().for_each(|waiting| waiting.goes_alone = true);
+                    return Cost::default();
+                }
+            };
         let (mut cost, asked) = (Cost { time: reply.json().unwrap_or_default(), overran: false }, calls.len());
         while let Some((returned, body)) = reply.json::<Returned>().zip(reply.bytes())
             && let Some(waiting) = calls.pop_front()

@@ -51,7 +51,8 @@ impl Process {
         let exchange = async {
             self.input.write_all(request).await?;
             let length = self.output.read_u32().await? as usize;
-            let mut reply = vec![0; Some(length).filter(|length| *length <= most_bytes).ok_or(io::ErrorKind::InvalidData)?];
+            let mut reply =
+                vec![0; Some(length).filter(|length| *length <= most_bytes).ok_or(io::ErrorKind::InvalidData)?];
             self.output.read_exact(&mut reply).await?;
             io::Result::Ok(Parts(reply.into()))
         };

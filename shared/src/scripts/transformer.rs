@@ -62,7 +62,12 @@ impl Transformer {
         let url = spec.destination.url.clone();
         Self {
             app,
-            program: Arc::new(Program { owner: endpoint, code: code.clone(), variables: json!(variables).to_string(), url }),
+            program: Arc::new(Program {
+                owner: endpoint,
+                code: code.clone(),
+                variables: json!(variables).to_string(),
+                url,
+            }),
             freedom: match (spec.limits.batch, spec.destination.kind) {
                 (Some(_), _) => Freedom::None,
                 (None, EndpointType::Http) => Freedom::Request,
@@ -81,7 +86,12 @@ impl Transformer {
     }
 
     /// None if it cancels the event.
-    pub async fn apply(&self, scripts: &Scripts, event: Event<'_>, settings: &Settings) -> Result<Option<Reshaped>, Fault> {
+    pub async fn apply(
+        &self,
+        scripts: &Scripts,
+        event: Event<'_>,
+        settings: &Settings,
+    ) -> Result<Option<Reshaped>, Fault> {
         let most_bytes = GROWTH * event.payload.len() + if self.freedom == Freedom::None { 2 << 10 } else { 64 << 10 };
         let call = Call::Event { name: event.name.to_owned(), is_json: event.content_type.is_none(), most_bytes };
         let (returned, body) = scripts.run(self.app, &self.program, call, event.payload).await?;
@@ -90,7 +100,8 @@ impl Transformer {
             Returned::Failed(problem) | Returned::Overran(problem) => return Err(self.fault(&problem)),
             Returned::Webhook { method, url, headers, is_string } => (method, url, headers, is_string),
         };
-        let method = [Method::POST, Method::PUT, Method::PATCH].into_iter().find(|it| it.as_str().eq_ignore_ascii_case(&method));
+        let method =
+            [Method::POST, Method::PUT, Method::PATCH].into_iter().find(|it| it.as_str().eq_ignore_ascii_case(&method));
         let method = method.ok_or_else(|| self.fault("`method` must be POST, PUT or PATCH"))?;
         let url = Some(url).filter(|url| *url != self.program.url);
         check_headers(&headers).map_err(|problem| self.fault(&problem))?;
@@ -109,14 +120,17 @@ impl Transformer {
         }
         let usual_type = event.content_type.filter(|_| is_string).unwrap_or(JSON);
         let content_type = own_type.map_or_else(|| usual_type.to_owned(), |(_, own)| own);
-        let is_text = is_string && (event.content_type.is_some() || !content_type.to_ascii_lowercase().contains("json"));
+        let is_text =
+            is_string && (event.content_type.is_some() || !content_type.to_ascii_lowercase().contains("json"));
         let body = if is_string && !is_text { json!(String::from_utf8_lossy(&body)).to_string().into() } else { body };
         Ok(Some(Reshaped { method, url: url.map(Into::into), headers, content_type, body, is_json: !is_text }))
     }
 
     /// As its attempt keeps it, which is not sealed.
     pub fn record(&self, reshaped: &Reshaped) -> SentRequest {
-        let shown = |name: &str, value| if name.eq_ignore_ascii_case("authorization") { MASK.to_owned() } else { self.mask(value) };
+        let shown = |name: &str, value| {
+            if name.eq_ignore_ascii_case("authorization") { MASK.to_owned() } else { self.mask(value) }
+        };
         let headers = reshaped.headers.iter().map(|(name, value)| (name.clone(), shown(name, value)));
         let mut body = self.mask(&String::from_utf8_lossy(&reshaped.body[..reshaped.body.len().min(2 * BODY_KEPT)]));
         body.truncate(body.floor_char_boundary(BODY_KEPT));
@@ -143,7 +157,9 @@ fn check_headers(headers: &BTreeMap<String, String>) -> Result<(), String> {
             Ok(name) if name != "content-type" && RESERVED_HEADERS.contains(&name.as_str()) => {
                 "signs or frames the request, and cannot be set"
             }
-            Ok(_) if HeaderValue::try_from(value).is_err() => "must not contain a line break or another control character",
+            Ok(_) if HeaderValue::try_from(value).is_err() => {
+                "must not contain a line break or another control character"
+            }
             Ok(_) => return Ok(()),
         };
         Err(format!("the header `{}` {problem}", &name[..name.floor_char_boundary(100)]))

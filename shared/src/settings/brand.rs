@@ -28,7 +28,9 @@ impl Logo {
             [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
             text if String::from_utf8_lossy(text).contains("http://www.w3.org/2000/svg") => "image/svg+xml",
             _ => {
-                return Err(format!("{path} is not a PNG, JPEG, GIF or WebP image, nor an SVG in UTF-8 with its xmlns"));
+                return Err(format!(
+                    "{path} is not a PNG, JPEG, GIF or WebP image, nor an SVG in UTF-8 with its xmlns"
+                ));
             }
         };
         Ok(Self { media_type, bytes: bytes.into() })

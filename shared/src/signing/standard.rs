@@ -50,7 +50,11 @@ impl Secret {
         let bytes = STANDARD_PAD_INDIFFERENT.decode(base64).map_err(|_| SecretError)?;
         let (&seed, public) = bytes.split_first_chunk().ok_or(SecretError)?;
         let secret = Self(Kind::Ed25519 { seed });
-        if secret.reveal().strip_prefix("whpk_") == Some(&STANDARD.encode(public)) { Ok(secret) } else { Err(SecretError) }
+        if secret.reveal().strip_prefix("whpk_") == Some(&STANDARD.encode(public)) {
+            Ok(secret)
+        } else {
+            Err(SecretError)
+        }
     }
 
     pub fn strength_in_bytes(&self) -> usize {
@@ -71,7 +75,9 @@ impl Secret {
     pub fn signer(&self) -> Signer {
         match &self.0 {
             Kind::Shared(bytes) => Signer::Shared(Box::new(hmac::Key::new(hmac::HMAC_SHA256, bytes))),
-            Kind::Ed25519 { seed } => Signer::Ed25519(Ed25519Key::from_seed(*seed).and_then(|key| key.signer()).expect(SEED_IS_A_KEY)),
+            Kind::Ed25519 { seed } => {
+                Signer::Ed25519(Ed25519Key::from_seed(*seed).and_then(|key| key.signer()).expect(SEED_IS_A_KEY))
+            }
         }
     }
 }

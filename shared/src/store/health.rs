@@ -143,7 +143,8 @@ async fn disable(
     transaction.execute(disable, &[&endpoints]).await?;
     audit::record(transaction, &Actor::SYSTEM, &entries.collect::<Vec<_>>()).await?;
     outbox::notify_disabled(transaction, endpoints).await?;
-    let for_svix = std::iter::zip(endpoints, announcements).map(|(id, (app, _))| SvixNews::of_disabling(*app, *id, "automatic"));
+    let for_svix =
+        std::iter::zip(endpoints, announcements).map(|(id, (app, _))| SvixNews::of_disabling(*app, *id, "automatic"));
     news::raise(transaction, &for_svix.collect::<Vec<_>>()).await?;
     outbox::raise(transaction, "endpoint.disabled", announcements).await
 }

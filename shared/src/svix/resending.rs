@@ -52,7 +52,13 @@ impl Resending {
         Ok(self.query(search, count, app, DeliveryId::MIN, None).await?.into_iter().sum())
     }
 
-    pub(crate) async fn page(&self, search: &Search, app: AppId, after: DeliveryId, limit: i64) -> Result<Vec<Selected>> {
+    pub(crate) async fn page(
+        &self,
+        search: &Search,
+        app: AppId,
+        after: DeliveryId,
+        limit: i64,
+    ) -> Result<Vec<Selected>> {
         self.query(search, sql!(Selected => MATCHING, " ORDER BY id"), app, after, Some(limit)).await
     }
 
@@ -64,11 +70,40 @@ impl Resending {
         after: DeliveryId,
         limit: Option<i64>,
     ) -> Result<Vec<R>> {
-        let Self { endpoint, number, finished_by, statuses, unsent, event_names: names, channels, tag, status_class: class, .. } = self;
+        let Self {
+            endpoint,
+            number,
+            finished_by,
+            statuses,
+            unsent,
+            event_names: names,
+            channels,
+            tag,
+            status_class: class,
+            ..
+        } = self;
         let (after, last) = (after.max(DeliveryId::first_at(self.since)), DeliveryId::last_at(self.until));
         let prefixes: Vec<&str> = names.iter().flatten().filter_map(|name| name.strip_suffix('*')).collect();
         search
-            .query(sql, &[&app, &after, &last, finished_by, statuses, unsent, endpoint, number, names, &prefixes, channels, tag, class, &limit])
+            .query(
+                sql,
+                &[
+                    &app,
+                    &after,
+                    &last,
+                    finished_by,
+                    statuses,
+                    unsent,
+                    endpoint,
+                    number,
+                    names,
+                    &prefixes,
+                    channels,
+                    tag,
+                    class,
+                    &limit,
+                ],
+            )
             .await
     }
 }

@@ -44,12 +44,18 @@ impl SvixApi {
         }
         let route = path.split('?').next().unwrap_or_default();
         answer.check().with_context(|| format!("Svix refused GET {route}"))?;
-        let unknown = |_| Exit::BadInput.because(format!("the answer to GET {route} is not one of Svix's API; check --from-url"));
+        let unknown =
+            |_| Exit::BadInput.because(format!("the answer to GET {route} is not one of Svix's API; check --from-url"));
         answer.read().map(Some).map_err(unknown)
     }
 
     /// `path` ends with `?` or `&`.
-    async fn page<T: DeserializeOwned>(&self, path: &str, limit: usize, iterator: Option<String>) -> anyhow::Result<Option<Page<T>>> {
+    async fn page<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        limit: usize,
+        iterator: Option<String>,
+    ) -> anyhow::Result<Option<Page<T>>> {
         let from = iterator.map(|iterator| format!("&iterator={}", encoded(&iterator))).unwrap_or_default();
         let listed: Option<Listed<T>> = self.get(&format!("{path}limit={limit}{from}")).await?;
         Ok(listed.map(|Listed { data, iterator, done }| {
@@ -122,7 +128,8 @@ impl Source for SvixApi {
             if message.timestamp < since {
                 return Ok((records, None));
             }
-            let attempts = self.all::<Attempt>(&format!("{app}/attempt/msg/{}?with_content=true&", encoded(&message.id))).await?;
+            let attempts =
+                self.all::<Attempt>(&format!("{app}/attempt/msg/{}?with_content=true&", encoded(&message.id))).await?;
             records.push(message.record(attempts.unwrap_or_default()));
         }
         Ok((records, next))

@@ -32,9 +32,9 @@ const REFUSALS: [(Code, &str); 8] = [
 ];
 
 pub static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    let mut document = json!(
-        Shell::openapi().merge_from(routes::managing().merge(triggers::routes()).merge(polls::routes()).merge(self::routes()).into_openapi())
-    );
+    let mut document = json!(Shell::openapi().merge_from(
+        routes::managing().merge(triggers::routes()).merge(polls::routes()).merge(self::routes()).into_openapi()
+    ));
     document["security"] = json!([{ "key": [] }]);
     document["components"]["securitySchemes"] = json!({ "key": { "type": "http", "scheme": "bearer" } });
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {

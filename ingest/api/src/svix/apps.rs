@@ -27,7 +27,11 @@ struct Options {
     get_if_exists: bool,
 }
 
-async fn list_apps(permit: Permit<Read>, Query(options): Query<Options>, Query(paging): Query<Paging>) -> Result<Json<Page<Value>>> {
+async fn list_apps(
+    permit: Permit<Read>,
+    Query(options): Query<Options>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Value>>> {
     let filter = AppFilter {
         needs_endpoint: options.exclude_apps_with_no_endpoints,
         needs_active_endpoint: options.exclude_apps_with_disabled_endpoints,
@@ -36,7 +40,11 @@ async fn list_apps(permit: Permit<Read>, Query(options): Query<Options>, Query(p
     Ok(leaf.page(apps::list(&permit, &filter, leaf.window).await?, id_of).shown(shown))
 }
 
-async fn create_app(permit: Permit<Own>, Query(options): Query<Options>, Input(input): Input<AppIn>) -> Result<(StatusCode, Json<Value>)> {
+async fn create_app(
+    permit: Permit<Own>,
+    Query(options): Query<Options>,
+    Input(input): Input<AppIn>,
+) -> Result<(StatusCode, Json<Value>)> {
     let uid = input.uid.clone().flatten().filter(|_| options.get_if_exists);
     match (apps::create(&permit, |config| input.replace(config)).await, uid) {
         (Err(error), Some(uid)) if error.code == Code::Conflict => {
@@ -52,7 +60,11 @@ async fn get_app(TheApp(app): TheApp<View>) -> Result<Json<Value>> {
 }
 
 /// One that is made here has the body's uid, not the path's.
-async fn put_app(permit: Permit<Administer>, path: Path, Input(input): Input<AppIn>) -> Result<(StatusCode, Json<Value>)> {
+async fn put_app(
+    permit: Permit<Administer>,
+    path: Path,
+    Input(input): Input<AppIn>,
+) -> Result<(StatusCode, Json<Value>)> {
     match path.open(&permit).await {
         Err(error) if error.code == Code::NotFound && permit.caller.may::<Own>() => {
             let owner = Permit::new(permit.service, permit.caller)?;
@@ -71,7 +83,12 @@ async fn delete_app(TheApp(app): TheApp<Administer>) -> Result<StatusCode> {
 }
 
 /// For a call that failed, and whose body describes its app. Makes the app if its absence was the cause.
-pub async fn create_if_absent<N>(permit: &Permit<N>, name: &str, described: Option<AppIn>, failure: Error) -> Result<()> {
+pub async fn create_if_absent<N>(
+    permit: &Permit<N>,
+    name: &str,
+    described: Option<AppIn>,
+    failure: Error,
+) -> Result<()> {
     let Some(input) = described.filter(|_| failure.code == Code::NotFound && permit.caller.app.is_none()) else {
         return Err(failure);
     };

@@ -1,9 +1,9 @@
 use axum::Json;
 use hookhaul_control::access::{Administer, OpenApp, View};
+use hookhaul_control::deliveries::AttemptTrigger;
 use hookhaul_control::endpoints;
 use hookhaul_control::svix::attempts::{self, AttemptFilter, MadeAttempt};
 use hookhaul_control::svix::messages;
-use hookhaul_control::deliveries::AttemptTrigger;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::model::{AttemptId, EndpointId, Time};
 use http::StatusCode;

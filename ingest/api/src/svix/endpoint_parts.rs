@@ -62,7 +62,10 @@ async fn get_secret(TheEndpoint(app, id): TheEndpoint<Manage>) -> Result<Json<Va
 }
 
 /// Svix's own server answers 204, on which its newest libraries fail.
-async fn rotate_secret(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): Input<RotationIn>) -> Result<Json<Value>> {
+async fn rotate_secret(
+    TheEndpoint(app, id): TheEndpoint<Manage>,
+    Input(input): Input<RotationIn>,
+) -> Result<Json<Value>> {
     let next = input.key.map(|given| read_secret("key", &given)).transpose()?;
     let key = svix::endpoints::rotate_secret(&app, id, next, input.grace_period_seconds.unwrap_or(86_400)).await?;
     Ok(Json(json!({ "key": key })))
@@ -83,7 +86,10 @@ async fn put_headers(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): In
     replaced.await.map(|_| StatusCode::NO_CONTENT)
 }
 
-async fn update_headers(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): Input<HeaderChanges>) -> Result<StatusCode> {
+async fn update_headers(
+    TheEndpoint(app, id): TheEndpoint<Manage>,
+    Input(input): Input<HeaderChanges>,
+) -> Result<StatusCode> {
     let removed = input.delete_headers.into_iter().flatten().map(|name| (name, None));
     let merged = endpoints::update(&app, id, |config, _| {
         check_header_names(input.headers.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name))?;
@@ -96,7 +102,10 @@ async fn update_headers(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input):
     merged.await.map(|_| StatusCode::NO_CONTENT)
 }
 
-async fn count_deliveries(TheEndpoint(app, id): TheEndpoint<View>, Query(period): Query<Period>) -> Result<Json<BTreeMap<Progress, i64>>> {
+async fn count_deliveries(
+    TheEndpoint(app, id): TheEndpoint<View>,
+    Query(period): Query<Period>,
+) -> Result<Json<BTreeMap<Progress, i64>>> {
     let counted = deliveries::by_progress(&app, id, period.since, period.until).await?;
     Ok(Json(Progress::ALL.iter().map(|progress| (*progress, 0)).chain(counted).collect()))
 }

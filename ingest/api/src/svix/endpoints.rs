@@ -67,7 +67,11 @@ async fn change(app: &Access<Manage>, id: EndpointId, input: EndpointIn, apply: 
     edited.await
 }
 
-async fn create_endpoint(permit: Permit<Manage>, path: Path, Input(input): Input<EndpointIn>) -> Result<(StatusCode, Json<Value>)> {
+async fn create_endpoint(
+    permit: Permit<Manage>,
+    path: Path,
+    Input(input): Input<EndpointIn>,
+) -> Result<(StatusCode, Json<Value>)> {
     create(&open_to_add(&permit, &path).await?, input).await
 }
 
@@ -76,7 +80,11 @@ async fn get_endpoint(TheEndpoint(app, id): TheEndpoint<View>) -> Result<Json<Va
 }
 
 /// One that is made here has the body's uid, not the path's.
-async fn put_endpoint(permit: Permit<Manage>, path: Path, Input(input): Input<EndpointIn>) -> Result<(StatusCode, Json<Value>)> {
+async fn put_endpoint(
+    permit: Permit<Manage>,
+    path: Path,
+    Input(input): Input<EndpointIn>,
+) -> Result<(StatusCode, Json<Value>)> {
     let app = open_to_add(&permit, &path).await?;
     let replaced = match endpoints::resolve(&app, path.get("endpoint")).await {
         Ok(id) => change(&app, id, input.clone(), EndpointIn::replace).await,
@@ -88,7 +96,10 @@ async fn put_endpoint(permit: Permit<Manage>, path: Path, Input(input): Input<En
     }
 }
 
-async fn update_endpoint(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): Input<EndpointIn>) -> Result<Json<Value>> {
+async fn update_endpoint(
+    TheEndpoint(app, id): TheEndpoint<Manage>,
+    Input(input): Input<EndpointIn>,
+) -> Result<Json<Value>> {
     Ok(Json(shown(change(&app, id, input, EndpointIn::apply).await?)))
 }
 

@@ -31,10 +31,35 @@ const RENAMED: [(&str, &str); 7] = [
 
 /// Parts of a path that belong to Svix's hosted products. Any other unknown path is simply not found.
 const NOT_SERVED: [&str; 29] = [
-    "alert-email", "auto-config", "broadcast", "ca", "cancel-msgs", "connector", "count", "create-message-token",
-    "destination", "environment", "events", "export", "inbound", "integration", "management", "mcp-token", "mtls",
-    "oauth", "polling-endpoint", "raw", "retry-schedule", "simulate", "source", "stats", "stream", "stream-logout",
-    "stream-portal-access", "token", "whoami",
+    "alert-email",
+    "auto-config",
+    "broadcast",
+    "ca",
+    "cancel-msgs",
+    "connector",
+    "count",
+    "create-message-token",
+    "destination",
+    "environment",
+    "events",
+    "export",
+    "inbound",
+    "integration",
+    "management",
+    "mcp-token",
+    "mtls",
+    "oauth",
+    "polling-endpoint",
+    "raw",
+    "retry-schedule",
+    "simulate",
+    "source",
+    "stats",
+    "stream",
+    "stream-logout",
+    "stream-portal-access",
+    "token",
+    "whoami",
 ];
 
 pub async fn not_served(method: Method, uri: Uri) -> Error {
@@ -65,7 +90,9 @@ fn describe(error: &Error) -> (StatusCode, Value) {
         return (*status, json!({ "code": name, "detail": error.problem }));
     }
     let name = match error.code {
-        Code::InvalidRequest => return (StatusCode::UNPROCESSABLE_ENTITY, json!({ "detail": [breach(field, &error.problem)] })),
+        Code::InvalidRequest => {
+            return (StatusCode::UNPROCESSABLE_ENTITY, json!({ "detail": [breach(field, &error.problem)] }));
+        }
         Code::Unauthorized => "authentication_failed",
         Code::Forbidden => "insufficient access",
         code => code.as_str(),

@@ -125,7 +125,8 @@ async fn list_event_types(
     Query(options): Query<Options>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<EventTypeOut>>> {
-    let (leaf, all) = (paging.leaf::<String>(Order::Ascending)?, event_types::visible(&permit, bearer(&headers)?).await?);
+    let (leaf, all) =
+        (paging.leaf::<String>(Order::Ascending)?, event_types::visible(&permit, bearer(&headers)?).await?);
     let mut rows: Vec<EventType> = all.into_values().filter(|it| options.include_archived || !it.archived).collect();
     if !leaf.window.ascending {
         rows.reverse();
@@ -142,17 +143,26 @@ async fn get_event_type(permit: Permit<View>, headers: HeaderMap, path: Path) ->
 }
 
 /// One that is archived comes back as it is given here.
-async fn create_event_type(permit: Permit<Own>, Input(input): Input<EventTypeIn>) -> Result<(StatusCode, Json<EventTypeOut>)> {
+async fn create_event_type(
+    permit: Permit<Own>,
+    Input(input): Input<EventTypeIn>,
+) -> Result<(StatusCode, Json<EventTypeOut>)> {
     let name = required("name", input.name.clone().flatten())?;
     let new = input.whole(&name)?;
     let all = event_types::alter(&permit, |all| match all.insert(name.clone(), new) {
-        Some(old) if !old.archived => Err(Error::conflict(format!("`{name}` is an event type already")).of_field("name")),
+        Some(old) if !old.archived => {
+            Err(Error::conflict(format!("`{name}` is an event type already")).of_field("name"))
+        }
         _ => Ok(()),
     });
     Ok((StatusCode::CREATED, one_of(all.await?, &name)?))
 }
 
-async fn put_event_type(permit: Permit<Own>, path: Path, Input(input): Input<EventTypeIn>) -> Result<(StatusCode, Json<EventTypeOut>)> {
+async fn put_event_type(
+    permit: Permit<Own>,
+    path: Path,
+    Input(input): Input<EventTypeIn>,
+) -> Result<(StatusCode, Json<EventTypeOut>)> {
     let (new, mut status) = (input.whole(path.get("name"))?, StatusCode::OK);
     let all = event_types::alter(&permit, |all| {
         if all.insert(new.name.clone(), new).is_none() {
@@ -164,7 +174,11 @@ async fn put_event_type(permit: Permit<Own>, path: Path, Input(input): Input<Eve
     Ok((status, put))
 }
 
-async fn update_event_type(permit: Permit<Own>, path: Path, Input(input): Input<EventTypeIn>) -> Result<Json<EventTypeOut>> {
+async fn update_event_type(
+    permit: Permit<Own>,
+    path: Path,
+    Input(input): Input<EventTypeIn>,
+) -> Result<Json<EventTypeOut>> {
     let name = path.get("name");
     one_of(event_types::alter(&permit, |all| input.apply(all.get_mut(name).ok_or_else(not_found)?)).await?, name)
 }
@@ -179,9 +193,11 @@ async fn archive_event_type(permit: Permit<Own>, path: Path, Query(options): Que
 }
 
 async fn import_event_types(permit: Permit<Own>, Input(input): Input<OpenApiIn>) -> Result<Json<Value>> {
-    let reading = permit.service.intake.workers.run(None, |_| Document::read(input.spec, input.spec_raw)?.event_types());
+    let reading =
+        permit.service.intake.workers.run(None, |_| Document::read(input.spec, input.spec_raw)?.event_types());
     let found = reading.await?;
-    let (names, listed): (Vec<String>, Vec<EventTypeOut>) = found.iter().map(|it| (it.name.clone(), shown(it.clone()))).unzip();
+    let (names, listed): (Vec<String>, Vec<EventTypeOut>) =
+        found.iter().map(|it| (it.name.clone(), shown(it.clone()))).unzip();
     if input.dry_run == Some(true) {
         event_types::checked(&permit.service, found).await?.into_iter().try_for_each(|(_, verdict)| verdict)?;
         return Ok(Json(json!({ "data": { "modified": names, "to_modify": listed } })));

@@ -56,7 +56,11 @@ struct Destination {
     standing: Standing,
 }
 
-async fn list_messages(TheApp(app): TheApp<View>, asked: Asked, Query(paging): Query<Paging>) -> Result<Json<Page<MessageOut>>> {
+async fn list_messages(
+    TheApp(app): TheApp<View>,
+    asked: Asked,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<MessageOut>>> {
     let leaf = paging.leaf_of_history(&asked.filter)?;
     let (mut page, mut shown) = (leaf.page(messages::list(&app, &asked.filter, leaf.window).await?, id_of), Vec::new());
     for message in std::mem::take(&mut page.data) {
@@ -91,7 +95,8 @@ async fn list_destinations(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<Destination>>> {
     let leaf = paging.leaf(Order::Ascending)?;
-    let page = leaf.page(deliveries::of_message(&app, message.id, leaf.window).await?, |row| endpoint::id_of(&row.endpoint));
+    let page =
+        leaf.page(deliveries::of_message(&app, message.id, leaf.window).await?, |row| endpoint::id_of(&row.endpoint));
     Ok(page.shown(|row| Destination {
         standing: asked.standing(row.progress, row.next_attempt),
         endpoint: endpoint::shown(row.endpoint),
@@ -102,7 +107,10 @@ async fn expunge_payload(TheMessage(app, message): TheMessage<Administer>) -> Re
     messages::expunge(&app, &[message.id]).await.map(|()| StatusCode::NO_CONTENT)
 }
 
-async fn expunge_payloads(TheApp(app): TheApp<Administer>, Input(Ids { ids: names }): Input<Ids>) -> Result<Json<Value>> {
+async fn expunge_payloads(
+    TheApp(app): TheApp<Administer>,
+    Input(Ids { ids: names }): Input<Ids>,
+) -> Result<Json<Value>> {
     check_range("ids", names.len(), 0..=1000)?;
     let (mut ids, mut results) = (Vec::new(), BTreeMap::new());
     for name in names {
@@ -123,7 +131,11 @@ async fn resend_message(TheMessage(app, message): TheMessage<Manage>, path: Path
     Ok((StatusCode::ACCEPTED, Json(json!({}))))
 }
 
-async fn send_example(TheEndpoint(app, id): TheEndpoint<Manage>, asked: Asked, Input(input): Input<Example>) -> Result<Json<MessageOut>> {
+async fn send_example(
+    TheEndpoint(app, id): TheEndpoint<Manage>,
+    asked: Asked,
+    Input(input): Input<Example>,
+) -> Result<Json<MessageOut>> {
     let payload = event_types::example(&app, &input.event_type, input.example_index.unwrap_or(0)).await?;
     let payload = Bytes::from(payload.get().to_owned());
     let offer = Offer::of_bytes(&app.service.settings, input.event_type, payload, None, EventOptions::default())?;

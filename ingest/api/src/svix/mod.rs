@@ -39,7 +39,8 @@ pub fn router(service: Arc<Service>) -> Router {
     let managing = mount(managing).route_layer(from_fn_with_state(api.clone(), act_once_whatever_the_body));
     let served = managing.merge(mount(direct)).route_layer(from_fn_with_state(api.clone(), once_ready));
     let served = served.merge(mount(open)).merge(mount(document));
-    let served = BASES.iter().fold(served, |all, base| all.route(&format!("{base}/{{*rest}}"), any(errors::not_served)));
+    let served =
+        BASES.iter().fold(served, |all, base| all.route(&format!("{base}/{{*rest}}"), any(errors::not_served)));
     served.method_not_allowed_fallback(errors::wrong_method).route_layer(map_response(errors::draw)).with_state(api)
 }
 

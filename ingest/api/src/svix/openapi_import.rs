@@ -23,7 +23,9 @@ impl Document {
         let text = text.as_deref().map(|text| text.trim_start_matches('\u{feff}'));
         match (parsed, text) {
             (Some(document), None) => Ok(Self(document)),
-            (None, Some(text)) if text.trim_start().starts_with('{') => parse_json("specRaw", text.as_bytes()).map(Self),
+            (None, Some(text)) if text.trim_start().starts_with('{') => {
+                parse_json("specRaw", text.as_bytes()).map(Self)
+            }
             (None, Some(text)) => serde_saphyr::from_str(text)
                 .map(Self)
                 .map_err(|error| Error::invalid("specRaw", format!("is neither JSON nor YAML: {error}"))),
@@ -58,9 +60,14 @@ impl Document {
         let name = names.find(|name| check_names("name", [name], b"").is_ok());
         let content = &self.follow(&operation["requestBody"])["content"]["application/json"];
         let schema = self.schema(content)?.map(|schema| to_raw_value(&schema)).transpose().map_err(Error::internal)?;
-        let flags = operation["x-svix-feature-flags"].as_array().into_iter().flatten().chain([&operation["x-svix-feature-flag"]]);
+        let flags = operation["x-svix-feature-flags"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([&operation["x-svix-feature-flag"]]);
         Ok(EventType {
-            name: name.ok_or_else(|| invalid(format!("`{key}` cannot name an event type, and nor can its `operationId`")))?,
+            name: name
+                .ok_or_else(|| invalid(format!("`{key}` cannot name an event type, and nor can its `operationId`")))?,
             description: text("description").or_else(|| text("summary")).unwrap_or_default(),
             group: text("x-svix-group-name"),
             deprecated: operation["deprecated"] == true,
@@ -81,7 +88,8 @@ impl Document {
         while let Some(name) = wanted.pop() {
             if !definitions.contains_key(&name) {
                 let shared = self.0["components"]["schemas"].get(&name).cloned();
-                let mut shared = shared.ok_or_else(|| invalid(format!("refers to the schema `{name}`, which it lacks")))?;
+                let mut shared =
+                    shared.ok_or_else(|| invalid(format!("refers to the schema `{name}`, which it lacks")))?;
                 point_inwards(&mut shared, &mut wanted);
                 definitions.insert(name, shared);
             }
@@ -90,7 +98,8 @@ impl Document {
             definitions.extend(schema["definitions"].as_object().cloned().unwrap_or_default());
             schema["definitions"] = definitions.into();
         }
-        let named = content["examples"].as_object().into_iter().flat_map(Map::values).map(|it| &self.follow(it)["value"]);
+        let named =
+            content["examples"].as_object().into_iter().flat_map(Map::values).map(|it| &self.follow(it)["value"]);
         let examples: Vec<&Value> = named.chain([&content["example"]]).filter(|example| !example.is_null()).collect();
         if !examples.is_empty() {
             schema["examples"] = json!(examples);

@@ -97,14 +97,25 @@ impl MessageIn<'_> {
 
     /// None if the event goes first anyway.
     fn expires_at(&self, retention: Duration) -> Result<Option<Time>> {
-        let days = self.payload_retention_period.map(|days| check_range("payloadRetentionPeriod", days, 1..=90)).transpose()?;
-        let hours = self.payload_retention_hours.map(|hours| check_range("payloadRetentionHours", hours, 1..=2160)).transpose()?;
+        let days = self
+            .payload_retention_period
+            .map(|days| check_range("payloadRetentionPeriod", days, 1..=90))
+            .transpose()?;
+        let hours = self
+            .payload_retention_hours
+            .map(|hours| check_range("payloadRetentionHours", hours, 1..=2160))
+            .transpose()?;
         let kept_for = hours.or(days.map(|days| days * 24)).map(Duration::from_hours);
         Ok(kept_for.filter(|kept_for| *kept_for < retention).map(|kept_for| Utc::now() + kept_for))
     }
 }
 
-async fn create_message(permit: Permit<Publish>, path: Path, Query(echo): Query<Echo>, request: Request) -> Result<(StatusCode, Json<MessageOut>)> {
+async fn create_message(
+    permit: Permit<Publish>,
+    path: Path,
+    Query(echo): Query<Echo>,
+    request: Request,
+) -> Result<(StatusCode, Json<MessageOut>)> {
     let accepted = accept(&permit, path.get("app"), echo.with_content != Some(false), request).await;
     Ok((StatusCode::ACCEPTED, Json(accepted.inspect_err(|error| METRICS.count_refused(Source::Http, error))?)))
 }
@@ -114,7 +125,8 @@ async fn accept(permit: &Permit<Publish>, app: &str, with_content: bool, request
     let body = EVENTS.read(app, request.into_body(), settings.max_payload_bytes + AROUND_A_PAYLOAD).await?;
     let mut input: MessageIn = parse_body(&body.bytes)?;
     check_names("eventType", [&input.event_type], b"")?;
-    let ((content, content_type), expires_at) = (input.take_content(&body.bytes)?, input.expires_at(settings.retention)?);
+    let ((content, content_type), expires_at) =
+        (input.take_content(&body.bytes)?, input.expires_at(settings.retention)?);
     let extras = Extras { uid: checked_uid("eventId", input.event_id, "msg_")?, expires_at, ..Extras::default() };
     let options = EventOptions {
         channels: checked_channels(input.channels)?,

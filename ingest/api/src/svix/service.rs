@@ -27,8 +27,11 @@ pub fn routes() -> Vec<Route> {
 
 /// Events are accepted while RabbitMQ is away, so only the database decides.
 async fn report_health(State(Api(service)): State<Api>) -> (StatusCode, Json<Value>) {
-    let (status, word) =
-        if service.intake.database.is_up() { (StatusCode::OK, "ok") } else { (StatusCode::INTERNAL_SERVER_ERROR, "error") };
+    let (status, word) = if service.intake.database.is_up() {
+        (StatusCode::OK, "ok")
+    } else {
+        (StatusCode::INTERNAL_SERVER_ERROR, "error")
+    };
     (status, Json(json!({ "database": { "status": word } })))
 }
 
@@ -51,8 +54,9 @@ pub fn document<'a>(routes: impl Iterator<Item = &'a Route>) -> Vec<Route> {
     });
     for Route { path, methods, .. } in routes {
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-        let parameters: Value =
-            names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })).collect();
+        let parameters: Value = names
+            .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }))
+            .collect();
         for (method, handler) in *methods {
             let responses = json!({ "default": { "description": "As Svix's." } });
             document["paths"][format!("{}{path}", BASES[0])][method] =
@@ -60,5 +64,9 @@ pub fn document<'a>(routes: impl Iterator<Item = &'a Route>) -> Vec<Route> {
         }
     }
     let document = Arc::new(document);
-    vec![Route { path: "/openapi.json", methods: &[], handlers: get(move || std::future::ready(Json(document.clone()))) }]
+    vec![Route {
+        path: "/openapi.json",
+        methods: &[],
+        handlers: get(move || std::future::ready(Json(document.clone()))),
+    }]
 }

@@ -55,7 +55,8 @@ fn shown(Task { id, kind, status, count, completed_at }: Task) -> Value {
 
 async fn start(app: &Access<Manage>, id: EndpointId, kind: TaskKind, input: ReplayIn) -> Started {
     let ReplayIn { since, until, event_types, channel, tag, status, status_code_class } = input;
-    let (progress, status_class) = (progress_of("status", status)?, checked_class("statusCodeClass", status_code_class)?);
+    let (progress, status_class) =
+        (progress_of("status", status)?, checked_class("statusCodeClass", status_code_class)?);
     let event_names = event_types.filter(|names| !names.is_empty());
     let new = NewResending { kind, since, until, event_names, channel, tag, progress, status_class };
     Ok((StatusCode::ACCEPTED, Json(shown(tasks::resend(app, id, new).await?))))
@@ -77,7 +78,11 @@ async fn expunge_all_payloads(TheApp(app): TheApp<Administer>) -> Started {
     Ok((StatusCode::ACCEPTED, Json(shown(tasks::purge(&app).await?))))
 }
 
-async fn list_tasks(permit: Permit<View>, Query(filter): Query<TaskFilter>, Query(paging): Query<Paging>) -> Result<Json<Page<Value>>> {
+async fn list_tasks(
+    permit: Permit<View>,
+    Query(filter): Query<TaskFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Value>>> {
     let leaf = paging.leaf(Order::Descending)?;
     let rows = tasks::list(&permit, filter.task.as_deref(), filter.status, leaf.window).await?;
     Ok(leaf.page(rows, |task| task.id.for_svix()).shown(shown))

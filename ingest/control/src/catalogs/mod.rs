@@ -50,7 +50,8 @@ row! {
 
 const COLUMNS: &str = " id, slug, name, description, events, created_at, updated_at ";
 /// A caller who is bound to the app `$1` sees only its catalog.
-pub(crate) const VISIBLE: &str = "FROM catalogs WHERE ($1::uuid IS NULL OR slug = (SELECT catalog_slug FROM apps WHERE id = $1))";
+pub(crate) const VISIBLE: &str =
+    "FROM catalogs WHERE ($1::uuid IS NULL OR slug = (SELECT catalog_slug FROM apps WHERE id = $1))";
 
 impl From<Stored> for Catalog {
     fn from(Stored { slug, name, description, events, created_at, updated_at }: Stored) -> Self {

@@ -159,7 +159,11 @@ pub(crate) async fn alter(
         (false, true) => Some(News::of_endpoint("endpoint.enabled", app.id, id)),
         _ => None,
     };
-    news::raise(&change, &Vec::from_iter([News::of_endpoint("endpoint.updated", app.id, id)].into_iter().chain(switched))).await?;
+    news::raise(
+        &change,
+        &Vec::from_iter([News::of_endpoint("endpoint.updated", app.id, id)].into_iter().chain(switched)),
+    )
+    .await?;
     // The change may have freed what was held.
     change.wake([Ticket::for_all(id)]);
     let entry = Entry::new(action).of(id).between(&described(&before, None), &described(&config, Some(&before)));

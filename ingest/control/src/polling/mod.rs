@@ -67,13 +67,16 @@ pub struct PolledEvent {
 
 pub async fn poll(mut poller: Poller, Poll { limit, wait_seconds, ack }: Poll) -> Result<PolledEvents> {
     let limit = check_range("limit", limit.unwrap_or(100), 1..=1000)?;
-    let deadline = Instant::now() + Duration::from_secs(check_range("wait_seconds", wait_seconds.unwrap_or(0), 0..=60)?);
+    let deadline =
+        Instant::now() + Duration::from_secs(check_range("wait_seconds", wait_seconds.unwrap_or(0), 0..=60)?);
     let mut acknowledged = ack.as_deref().map(str::trim).filter(|ack| !ack.is_empty()).map(token_of).transpose()?;
     let (mut bytes, mut watch) = (MOST_BYTES, None);
     loop {
         poller.settle(acknowledged.take()).await?;
         if !poller.is_active {
-            return Err(Error::conflict("the endpoint or its app is disabled; its events are held until it is active again"));
+            return Err(Error::conflict(
+                "the endpoint or its app is disabled; its events are held until it is active again",
+            ));
         }
         let (claim, then) = poller.claim(limit, bytes).await?;
         let too_big = claim.too_big.get(&poller.endpoint).copied();

@@ -72,7 +72,10 @@ impl Poller {
         }
         let spec: EndpointSpec = stored.spec.read(endpoint)?;
         if spec.destination.kind != EndpointType::Poll {
-            return Err(Error::conflict(format!("the endpoint's type is `{}`, and only `poll` can be polled", spec.destination.kind)));
+            return Err(Error::conflict(format!(
+                "the endpoint's type is `{}`, and only `poll` can be polled",
+                spec.destination.kind
+            )));
         }
         let (database, slug) = (service.database.for_app(app), slug.to_owned());
         Ok(Self { service, database, app, endpoint, spec, config_version, is_active, slug, token })

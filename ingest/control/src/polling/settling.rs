@@ -12,7 +12,9 @@ use super::poller::Poller;
 impl Poller {
     /// Records what `acknowledged` was the claim of, and whatever has lapsed.
     pub(super) async fn settle(&self, acknowledged: Option<i64>) -> store::Result<()> {
-        if acknowledged.is_none() && !transitions::any_poll_has_lapsed(&self.database.connection().await?, self.endpoint).await? {
+        if acknowledged.is_none()
+            && !transitions::any_poll_has_lapsed(&self.database.connection().await?, self.endpoint).await?
+        {
             return Ok(());
         }
         loop {
@@ -44,7 +46,8 @@ impl Poller {
         delivery.attempts_spent += 1;
         let started_at = now.min(lease_until - policy.timeout());
         let took = (now.min(lease_until) - started_at).num_milliseconds() as i32;
-        let error = (!is_acknowledged).then(|| format!("{NOT_ACKNOWLEDGED}: no ack within {} s", policy.timeout_seconds));
+        let error =
+            (!is_acknowledged).then(|| format!("{NOT_ACKNOWLEDGED}: no ack within {} s", policy.timeout_seconds));
         let next = match is_acknowledged {
             true => Next::End(Ending::Delivered),
             false if delivery.attempts_spent < policy.max_retries => Next::Return(due_at),

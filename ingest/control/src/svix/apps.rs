@@ -56,7 +56,8 @@ pub async fn list(permit: &Permit<Read>, filter: &AppFilter, window: Window<AppI
         AND (NOT ($5 OR $6) OR EXISTS (SELECT FROM endpoints WHERE app_id = apps.id AND deleted_at IS NULL AND (is_active OR NOT $6)))", BY_ID);
     let (Permit { service, caller, .. }, Window { past, ascending, limit }) = (permit, window);
     let (search, AppFilter { needs_endpoint, needs_active_endpoint }) = (service.database.search().await?, filter);
-    let stored = search.query(LIST, &[&caller.app, &past, &ascending, &limit, needs_endpoint, needs_active_endpoint]).await?;
+    let stored =
+        search.query(LIST, &[&caller.app, &past, &ascending, &limit, needs_endpoint, needs_active_endpoint]).await?;
     stored.into_iter().map(|app| app.shown(service, caller)).collect()
 }
 

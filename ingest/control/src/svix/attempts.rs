@@ -81,7 +81,12 @@ const OF_ENDPOINT: Statement<Stored> = sql!(Stored => "
     AND ($2::uuid IS NULL OR CASE WHEN $3 THEN id >= $2 AND (id, number) > ($2, $15::integer) ELSE id <= $2 AND (id, number) < ($2, $15) END)
     ORDER BY CASE WHEN $3 THEN id END, CASE WHEN $3 THEN number END, CASE WHEN NOT $3 THEN id END DESC, number DESC LIMIT $4::bigint + 1");
 
-pub async fn of_message(app: &OpenApp, event: EventId, filter: &AttemptFilter, window: Window<AttemptId>) -> Result<Vec<MadeAttempt>> {
+pub async fn of_message(
+    app: &OpenApp,
+    event: EventId,
+    filter: &AttemptFilter,
+    window: Window<AttemptId>,
+) -> Result<Vec<MadeAttempt>> {
     list(app, OF_MESSAGE, event.deliveries(), filter, window).await
 }
 
@@ -89,7 +94,8 @@ pub async fn of_message(app: &OpenApp, event: EventId, filter: &AttemptFilter, w
 pub async fn of_endpoint(app: &OpenApp, filter: &AttemptFilter, window: Window<AttemptId>) -> Result<Vec<MadeAttempt>> {
     endpoints::get(app, filter.endpoint.unwrap_or(EndpointId::MAX)).await?;
     let (after, before) = filter.message.period()?;
-    list(app, OF_ENDPOINT, (DeliveryId::first_at(after - RETRIED_FOR), DeliveryId::last_at(before)), filter, window).await
+    list(app, OF_ENDPOINT, (DeliveryId::first_at(after - RETRIED_FOR), DeliveryId::last_at(before)), filter, window)
+        .await
 }
 
 pub async fn get(app: &OpenApp, event: EventId, id: AttemptId) -> Result<MadeAttempt> {
@@ -108,7 +114,13 @@ async fn list(
     let (MessageFilter { names, channel, tag, .. }, (after, before)) = (message, message.period()?);
     let ((past, number), search) = (past.map(|id| (id.delivery, id.number)).unzip(), app.database.search().await?);
     let stored = search
-        .query(sql, &[&app.id, &past, &ascending, &limit, &first, &last, names, channel, tag, endpoint, &after, &before, progress, class, &number])
+        .query(
+            sql,
+            &[
+                &app.id, &past, &ascending, &limit, &first, &last, names, channel, tag, endpoint, &after, &before,
+                progress, class, &number,
+            ],
+        )
         .await?;
     Ok(stored.into_iter().map(|stored| stored.shown(app)).collect())
 }

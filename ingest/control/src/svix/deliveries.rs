@@ -23,12 +23,20 @@ const COUNTED: i64 = 20_000;
 pub(super) const CANCELLED: &str = "cancelled by the transformation";
 
 /// Of a row of `deliveries`.
-const PROGRESS: &str = concatcp!("
-    CASE WHEN status = 'delivered' THEN 'success' WHEN reason = '", CANCELLED, "' THEN 'canceled' WHEN is_finished THEN 'fail'
-         WHEN status = 'pending' AND attempt_number = 0 THEN 'pending' ELSE 'sending' END");
+const PROGRESS: &str = concatcp!(
+    "
+    CASE WHEN status = 'delivered' THEN 'success' WHEN reason = '",
+    CANCELLED,
+    "' THEN 'canceled' WHEN is_finished THEN 'fail'
+         WHEN status = 'pending' AND attempt_number = 0 THEN 'pending' ELSE 'sending' END"
+);
 
-const STANDINGS: &str = concatcp!("
-    SELECT id, endpoint_id, CASE WHEN status = 'pending' THEN due_at END AS next_attempt,", PROGRESS, " AS progress FROM deliveries");
+const STANDINGS: &str = concatcp!(
+    "
+    SELECT id, endpoint_id, CASE WHEN status = 'pending' THEN due_at END AS next_attempt,",
+    PROGRESS,
+    " AS progress FROM deliveries"
+);
 
 row! {
     pub struct AtEndpoint {
@@ -67,7 +75,9 @@ pub async fn of_endpoint(
     let (past, after, before) =
         (past.map(|id| id.delivery_to(number)), DeliveryId::last_at(after), DeliveryId::first_at(before));
     let (search, MessageFilter { names, channel, tag, .. }) = (app.database.search().await?, filter);
-    Ok(search.query(LIST, &[&app.id, &past, &ascending, &limit, &after, &before, names, channel, tag, &endpoint, &progress]).await?)
+    Ok(search
+        .query(LIST, &[&app.id, &past, &ascending, &limit, &after, &before, names, channel, tag, &endpoint, &progress])
+        .await?)
 }
 
 /// Deleted endpoints too.
@@ -112,7 +122,12 @@ fn checked_period(since: Option<Moment>, until: Option<Moment>) -> Result<(Time,
 }
 
 /// Of the events that came in the period, which by default is the last 28 days.
-pub async fn counts(app: &OpenApp, endpoint: EndpointId, since: Option<Moment>, until: Option<Moment>) -> Result<Counts> {
+pub async fn counts(
+    app: &OpenApp,
+    endpoint: EndpointId,
+    since: Option<Moment>,
+    until: Option<Moment>,
+) -> Result<Counts> {
     endpoints::get(app, endpoint).await?;
     rollups::total(app, endpoint, checked_period(since, until)?).await
 }
@@ -134,13 +149,18 @@ pub async fn by_progress(
         SELECT", PROGRESS, " AS progress, count(*) FROM deliveries
         WHERE endpoint_id = $1 AND id BETWEEN $2 AND $3 AND ($4 OR NOT is_finished) GROUP BY 1");
     let (rolled_up, (since, until)) = (counts(app, endpoint, since, until).await?, checked_period(since, until)?);
-    let (first, last, are_few) = (DeliveryId::first_at(since), DeliveryId::last_at(until), rolled_up.deliveries <= COUNTED);
+    let (first, last, are_few) =
+        (DeliveryId::first_at(since), DeliveryId::last_at(until), rolled_up.deliveries <= COUNTED);
     let counted = app.database.search().await?.query(COUNT, &[&endpoint, &first, &last, &are_few]).await?;
     let mut counts: Vec<(Progress, i64)> = counted.into_iter().map(|it| (it.progress, it.count)).collect();
     if !are_few {
         let cancelled = cancelled(&rolled_up);
         let failed = rolled_up.failed - cancelled;
-        counts.extend([(Progress::Success, rolled_up.delivered), (Progress::Fail, failed), (Progress::Canceled, cancelled)]);
+        counts.extend([
+            (Progress::Success, rolled_up.delivered),
+            (Progress::Fail, failed),
+            (Progress::Canceled, cancelled),
+        ]);
     }
     Ok(counts)
 }

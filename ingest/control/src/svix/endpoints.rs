@@ -58,7 +58,8 @@ pub async fn offered_event_types(app: &OpenApp) -> Result<Vec<String>> {
 
 /// Requests a second, unless it has only its app's limit, or none.
 pub fn rate_of(config: &EndpointConfig) -> Option<i64> {
-    let own = config.spec.limits.rate.filter(|rate| Some(*rate) != config.spec.inherited_rate.map(RateLimit::per_second));
+    let own =
+        config.spec.limits.rate.filter(|rate| Some(*rate) != config.spec.inherited_rate.map(RateLimit::per_second));
     own.map(|rate| (rate.max_requests * 1000 / rate.duration_ms.max(1)).clamp(1, u16::MAX.into()))
 }
 
@@ -73,8 +74,13 @@ pub fn set_rate(config: &mut EndpointConfig, blank: &EndpointConfig, rate: Optio
 /// A value is None if it is hidden: every one but to an `admin` key, and to that the usual credentials.
 pub async fn headers(app: &OpenApp, id: EndpointId) -> Result<BTreeMap<String, Option<String>>> {
     let headers = find(app, &app.database.connection().await?, id).await?.config.secrets.headers;
-    let is_shown = |name: &str| app.caller.may::<Administer>() && !NEVER_SHOWN.contains(&&name.to_ascii_lowercase()[..]);
-    Ok(headers.into_iter().map(|(name, value)| (is_shown(&name).then_some(value), name)).map(|(value, name)| (name, value)).collect())
+    let is_shown =
+        |name: &str| app.caller.may::<Administer>() && !NEVER_SHOWN.contains(&&name.to_ascii_lowercase()[..]);
+    Ok(headers
+        .into_iter()
+        .map(|(name, value)| (is_shown(&name).then_some(value), name))
+        .map(|(value, name)| (name, value))
+        .collect())
 }
 
 /// The one that signs: its own, or else its app's.
@@ -86,7 +92,12 @@ pub async fn secret(app: &Access<Manage>, id: EndpointId) -> Result<String> {
 }
 
 /// Without `next`, a secret of the same kind is made. No grace ends no earlier overlap. Gives what receivers need.
-pub async fn rotate_secret(app: &Access<Manage>, id: EndpointId, next: Option<Secret>, grace_seconds: i64) -> Result<String> {
+pub async fn rotate_secret(
+    app: &Access<Manage>,
+    id: EndpointId,
+    next: Option<Secret>,
+    grace_seconds: i64,
+) -> Result<String> {
     let grace = TimeDelta::seconds(check_range("grace_period_seconds", grace_seconds, 0..=604_800)?);
     let (of_app, mut revealed) = (apps::config(app).await?.secrets.secrets, String::new());
     endpoints::alter(app, id, "endpoint.secret_rotated", |config, _| {

@@ -12,8 +12,8 @@ use hookhaul_shared::store::{Json, NoColumns, Statement};
 use hookhaul_shared::svix::EventType;
 use hookhaul_shared::{row, sql};
 use serde::Deserialize;
-use serde_json::{Value, json};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::access::{Caller, OpenApp, Own, Permit, View};
 use crate::catalogs::{self, MOST_BYTES, MOST_EVENTS, VISIBLE};
@@ -39,11 +39,13 @@ impl Stored {
     /// The catalog wins, since it can be edited without these details.
     fn event_types(&self) -> EventTypes {
         let new = EventType { created_at: self.created_at, updated_at: self.created_at, ..EventType::default() };
-        let joined = self.events.0.iter().cloned().map(|EventDefinition { name, description, group, schema, is_archived, .. }| {
-            let mut details = self.details.as_ref().and_then(|all| all.0.get(&name)).unwrap_or(&new).clone();
-            details.schemas.extend(schema.map(|schema| (FIRST_VERSION.to_owned(), schema)));
-            (name.clone(), EventType { name, description, group, archived: is_archived, ..details })
-        });
+        let joined = self.events.0.iter().cloned().map(
+            |EventDefinition { name, description, group, schema, is_archived, .. }| {
+                let mut details = self.details.as_ref().and_then(|all| all.0.get(&name)).unwrap_or(&new).clone();
+                details.schemas.extend(schema.map(|schema| (FIRST_VERSION.to_owned(), schema)));
+                (name.clone(), EventType { name, description, group, archived: is_archived, ..details })
+            },
+        );
         joined.collect()
     }
 }
@@ -89,7 +91,10 @@ pub async fn example(app: &OpenApp, name: &str, index: usize) -> Result<Box<RawV
     let event = events.find(|event| event.name == name).ok_or_else(|| Error::not_found("event type"))?;
     let mut examples = event.schema.as_deref().map(examples).unwrap_or_default();
     examples.extend(event.example_payload.filter(|_| examples.is_empty()));
-    examples.into_iter().nth(index).ok_or_else(|| Error::invalid("example", "the event type's schema has no such example"))
+    examples
+        .into_iter()
+        .nth(index)
+        .ok_or_else(|| Error::invalid("example", "the event type's schema has no such example"))
 }
 
 fn definition(event_type: &EventType, version: &str) -> EventDefinition {
@@ -106,7 +111,9 @@ pub async fn checked(service: &Service, event_types: Vec<EventType>) -> Result<V
         let mut verdicts = Vec::new();
         for event_type in event_types {
             let mut verdict = check_flags(&event_type.feature_flags);
-            for version in event_type.schemas.keys().filter(|key| *key != FIRST_VERSION).map(String::as_str).chain([FIRST_VERSION]) {
+            for version in
+                event_type.schemas.keys().filter(|key| *key != FIRST_VERSION).map(String::as_str).chain([FIRST_VERSION])
+            {
                 slices.proceed()?;
                 verdict = verdict.and_then(|()| check_definition(&definition(&event_type, version)));
             }
@@ -162,14 +169,17 @@ pub async fn alter(permit: &Permit<Own>, edit: impl FnOnce(&mut EventTypes) -> R
         return Ok(after);
     }
     let entry = Entry::new("catalog.updated").of(CATALOG);
-    let entry = entry.with(&json!({ "changed": Vec::from_iter(changed.iter().map(|it| &it.name)), "removed": removed }));
+    let entry =
+        entry.with(&json!({ "changed": Vec::from_iter(changed.iter().map(|it| &it.name)), "removed": removed }));
     let mut events = stored.events.0;
     events.retain(|event| after.contains_key(&event.name));
     for (event_type, verdict) in checked(&permit.service, changed).await? {
         verdict?;
         let new = definition(&event_type, FIRST_VERSION);
         match events.iter_mut().find(|event| event.name == new.name) {
-            Some(old) => *old = EventDefinition { example_payload: new.example_payload.or(old.example_payload.take()), ..new },
+            Some(old) => {
+                *old = EventDefinition { example_payload: new.example_payload.or(old.example_payload.take()), ..new }
+            }
             None => events.push(new),
         }
     }
@@ -180,8 +190,9 @@ pub async fn alter(permit: &Permit<Own>, edit: impl FnOnce(&mut EventTypes) -> R
 }
 
 async fn save(change: &Change<'_>, events: &[EventDefinition], mut details: EventTypes) -> Result<()> {
-    const SAVE: Statement<NoColumns> =
-        sql!("UPDATE catalogs SET events = $2::text::json, details = $3::text::json, updated_at = now() WHERE slug = $1");
+    const SAVE: Statement<NoColumns> = sql!(
+        "UPDATE catalogs SET events = $2::text::json, details = $3::text::json, updated_at = now() WHERE slug = $1"
+    );
     for it in details.values_mut() {
         it.schemas.remove(FIRST_VERSION);
         it.description.clear();

@@ -19,7 +19,10 @@ pub struct Grant {
     pub feature_flags: Vec<String>,
 }
 
-pub async fn create(app: &Access<Administer>, Grant { seconds, read_only, session_id, feature_flags }: Grant) -> Result<Link> {
+pub async fn create(
+    app: &Access<Administer>,
+    Grant { seconds, read_only, session_id, feature_flags }: Grant,
+) -> Result<Link> {
     let describe = sql!("INSERT INTO link_details (token_hash, session_id, feature_flags) VALUES ($1, $2, $3)");
     check_flags(&feature_flags)?;
     session_id.iter().try_for_each(|id| check_text("session_id", id, 256))?;

@@ -36,7 +36,8 @@ row! {
     }
 }
 
-pub(super) const MESSAGES: &str = "SELECT id, imported_id, uid, name, channels, tags, deliver_at FROM events WHERE app_id = $1";
+pub(super) const MESSAGES: &str =
+    "SELECT id, imported_id, uid, name, channels, tags, deliver_at FROM events WHERE app_id = $1";
 
 #[derive(Default)]
 pub struct MessageFilter {
@@ -54,7 +55,11 @@ pub(super) const PASSES: &str = "
 impl MessageFilter {
     /// Neither end is in it.
     pub(super) fn period(&self) -> Result<(Time, Time)> {
-        period(self.after, self.before.map(|before| self.after.filter(|after| after.0 > before.0).unwrap_or(before)), "before")
+        period(
+            self.after,
+            self.before.map(|before| self.after.filter(|after| after.0 > before.0).unwrap_or(before)),
+            "before",
+        )
     }
 }
 

@@ -80,7 +80,8 @@ pub async fn list(
 }
 
 pub async fn get(permit: &Permit<View>, id: ReplayId) -> Result<Task> {
-    let found = permit.service.database.query_opt(sql!(Task => TASKS, " AND id = $2"), &[&permit.caller.app, &id]).await?;
+    let found =
+        permit.service.database.query_opt(sql!(Task => TASKS, " AND id = $2"), &[&permit.caller.app, &id]).await?;
     found.ok_or_else(|| Error::not_found("task"))
 }
 
@@ -93,7 +94,8 @@ pub async fn resend(app: &Access<Manage>, endpoint: EndpointId, new: NewResendin
         return Err(Error::invalid("since", "must be within 14 days of `until`; a bulk replay can go further"));
     }
     let texts = new.event_names.iter().flatten().map(|name| ("event_types", name));
-    let texts = texts.chain(new.channel.iter().map(|name| ("channel", name))).chain(new.tag.iter().map(|tag| ("tag", tag)));
+    let texts =
+        texts.chain(new.channel.iter().map(|name| ("channel", name))).chain(new.tag.iter().map(|tag| ("tag", tag)));
     texts.into_iter().try_for_each(|(field, text)| check_text(field, text, 256))?;
     let statuses = match (new.kind, new.progress) {
         (TaskKind::Recover, _) | (_, Some(Progress::Fail | Progress::Canceled)) => Status::GIVEN_UP,

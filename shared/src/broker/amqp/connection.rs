@@ -59,11 +59,20 @@ impl Connection {
     }
 
     /// For a broker that is not ours, of which no message is ever kept.
-    pub async fn open_to_publish(socket: impl AsyncRead + AsyncWrite + Send + 'static, uri: &AMQPUri, name: &str) -> Result<Self> {
+    pub async fn open_to_publish(
+        socket: impl AsyncRead + AsyncWrite + Send + 'static,
+        uri: &AMQPUri,
+        name: &str,
+    ) -> Result<Self> {
         Self::start(socket, uri, name, 0).await
     }
 
-    async fn start(socket: impl AsyncRead + AsyncWrite + Send + 'static, uri: &AMQPUri, name: &str, most_body_bytes: usize) -> Result<Self> {
+    async fn start(
+        socket: impl AsyncRead + AsyncWrite + Send + 'static,
+        uri: &AMQPUri,
+        name: &str,
+        most_body_bytes: usize,
+    ) -> Result<Self> {
         let (reader, writer) = tokio::io::split(socket);
         let (mut reader, mut writer) = (FrameReader::new(reader, DEADLINE), FrameWriter::new(writer));
         let tuning = sign_in(&mut reader, &mut writer, uri, name).await?;

@@ -99,7 +99,9 @@ impl Table {
 
     /// None if a name is too long.
     pub fn of_texts<'a>(fields: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Option<Self> {
-        fields.map(|(name, bytes)| (name.len() <= u8::MAX.into()).then_some((name, Value { kind: b'S', bytes }))).collect()
+        fields
+            .map(|(name, bytes)| (name.len() <= u8::MAX.into()).then_some((name, Value { kind: b'S', bytes })))
+            .collect()
     }
 
     pub fn with_long(self, name: &'static str, number: i64) -> Self {

@@ -82,7 +82,9 @@ impl Amqp {
         for (field, name) in [("exchange", Some(&mut self.exchange)), ("routing_key", self.routing_key.as_mut())] {
             if let Some(name) = name {
                 *name = name.trim().to_owned();
-                Some(&name).filter(|name| !name.is_empty()).map_or(Ok(()), |name| check_text(field, name, MOST_NAME_BYTES))?;
+                Some(&name)
+                    .filter(|name| !name.is_empty())
+                    .map_or(Ok(()), |name| check_text(field, name, MOST_NAME_BYTES))?;
             }
         }
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();

@@ -31,9 +31,13 @@ impl EndpointConfig {
                 return Ok(());
             }
             EndpointType::Http => return required("url", before_url.filter(|before| *before == (kind, url))).map(drop),
-            _ if is_given => return Err(Error::invalid("url", format!("must be left out, since the type `{kind}` has none"))),
+            _ if is_given => {
+                return Err(Error::invalid("url", format!("must be left out, since the type `{kind}` has none")));
+            }
             EndpointType::Poll => {
-                secrets.poll_token.get_or_insert_with(|| format!("{POLL_TOKEN_PREFIX}{}", hex::encode(random_bytes::<24>())));
+                secrets
+                    .poll_token
+                    .get_or_insert_with(|| format!("{POLL_TOKEN_PREFIX}{}", hex::encode(random_bytes::<24>())));
                 POLLED.to_owned()
             }
             EndpointType::Amqp => required("amqp", secrets.amqp.as_mut())?

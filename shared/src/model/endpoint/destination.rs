@@ -89,10 +89,11 @@ pub(crate) fn checked_url(field: &str, given: &str, settings: &Settings) -> Resu
 
 /// Whether what was entrusted to one URL may go to another: the same server, and no less encrypted.
 pub fn is_same_server(before: &str, now: &str) -> bool {
-    before == now || Url::parse(before).ok().zip(Url::parse(now).ok()).is_some_and(|(before, now)| {
-        (before.host(), before.port()) == (now.host(), now.port())
-            && (before.scheme() == now.scheme() || now.scheme() == "https")
-    })
+    before == now
+        || Url::parse(before).ok().zip(Url::parse(now).ok()).is_some_and(|(before, now)| {
+            (before.host(), before.port()) == (now.host(), now.port())
+                && (before.scheme() == now.scheme() || now.scheme() == "https")
+        })
 }
 
 /// A query often holds a token, so this is how a URL is shown to whoever may not see secrets.

@@ -22,11 +22,11 @@ pub use self::destination::{Destination, EndpointType, is_same_server, without_q
 pub use self::limits::{Batch, Limits, OrderBy, RateLimit};
 pub use self::oauth2::{ClientAuth, OAuth2};
 pub use self::policy::{Policy, RetryOn};
-pub(super) use self::secrets::unmask;
 pub use self::secrets::EndpointSecrets;
+pub(super) use self::secrets::unmask;
 pub use self::shape::{BodyFormat, Shape};
-pub use self::subscription::Subscription;
 pub use self::sqs::Sqs;
+pub use self::subscription::Subscription;
 pub use self::tls::Tls;
 pub use self::transformation::Transformation;
 use super::naming::{Metadata, check_metadata, check_uid};

@@ -28,11 +28,17 @@ impl Sqs {
     pub(super) fn settle(&mut self, before: Option<&Self>, settings: &Settings) -> Result<String> {
         if before.is_none_or(|before| before.queue_url != self.queue_url) {
             if self.queue_url.trim().starts_with("arn:") {
-                return Err(Error::invalid("queue_url", "is the queue's ARN; give its URL, which starts with https://"));
+                return Err(Error::invalid(
+                    "queue_url",
+                    "is the queue's ARN; give its URL, which starts with https://",
+                ));
             }
             let url = checked_url("queue_url", &self.queue_url, settings)?;
             if url.path() == "/" || url.query().is_some() || !url.username().is_empty() || url.password().is_some() {
-                return Err(Error::invalid("queue_url", "must end in the account and the queue's name, with no login or query"));
+                return Err(Error::invalid(
+                    "queue_url",
+                    "must end in the account and the queue's name, with no login or query",
+                ));
             }
             url.as_str().trim_end_matches('/').clone_into(&mut self.queue_url);
         }

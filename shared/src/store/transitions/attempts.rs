@@ -21,7 +21,10 @@ impl<'a> Made<'a> {
     }
 
     pub fn is_first_time_success(&self) -> bool {
-        self.delivery.attempt_number == 1 && self.attempt.succeeded() && self.attempt.error.is_none() && !self.is_manual()
+        self.delivery.attempt_number == 1
+            && self.attempt.succeeded()
+            && self.attempt.error.is_none()
+            && !self.is_manual()
     }
 
     /// The first after a retry or a replay was asked for.

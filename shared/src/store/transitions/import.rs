@@ -71,7 +71,8 @@ pub async fn import(transaction: &Transaction, app: AppId, events: &[PastEvent])
             WHERE app_id = $1 AND id BETWEEN event AND last_delivery_id(event) OFFSET 0) AS delivery");
     let lock = sql!("SELECT FROM pg_advisory_xact_lock(hashtext('hookhaul import'), hashtext($1::uuid::text))");
     transaction.execute(lock, &[&app]).await?;
-    let find = sql!(EventId => "SELECT id FROM events WHERE app_id = $1 AND id = ANY($2) ORDER BY id FOR NO KEY UPDATE");
+    let find =
+        sql!(EventId => "SELECT id FROM events WHERE app_id = $1 AND id = ANY($2) ORDER BY id FOR NO KEY UPDATE");
     let old = transaction.query(find, &[&app, &column(events, |event| event.id)]).await?;
     let known = transaction.query(DELIVERIES, &[&app, &old]).await?;
     let known: HashMap<DeliveryId, Known> = known.into_iter().map(|delivery| (delivery.id, delivery)).collect();

@@ -27,7 +27,9 @@ pub struct LimitedAsk<'a> {
 pub enum Claimant {
     Dispatcher,
     /// It renews nothing, so its leases last for as long as it has to acknowledge.
-    Poller { timeout: Duration },
+    Poller {
+        timeout: Duration,
+    },
 }
 
 /// How many of an endpoint's deliveries its pollers may hold at once.

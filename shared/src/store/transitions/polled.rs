@@ -26,7 +26,11 @@ pub async fn any_poll_has_lapsed(connection: &Connection, endpoint: EndpointId) 
 }
 
 /// An acknowledgement counts even if it is late, until another poll has come. Each must then be settled.
-pub async fn take_polled(transaction: &Transaction, endpoint: EndpointId, acknowledged: Option<i64>) -> Result<Vec<Polled>> {
+pub async fn take_polled(
+    transaction: &Transaction,
+    endpoint: EndpointId,
+    acknowledged: Option<i64>,
+) -> Result<Vec<Polled>> {
     const TAKE: Statement<Polled> = sql!(Polled => "
         DELETE FROM work WHERE id = ANY(ARRAY(SELECT id FROM work WHERE ", IS_OVER, " ORDER BY id FOR UPDATE))
         RETURNING lease IS NOT DISTINCT FROM $2 AS is_acknowledged, due_at, lease_until, now(), ", DELIVERY);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{body, checked_rate, checked_uid, either, not_null};
 
-body!(AppIn { name: String, uid: String, metadata: Metadata, throttle_rate: i64, rate_limit: i64, });
+body!(AppIn { name: String, uid: String, metadata: Metadata, throttle_rate: i64, rate_limit: i64 });
 
 impl AppIn {
     /// What is left out gets its default.

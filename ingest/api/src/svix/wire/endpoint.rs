@@ -75,14 +75,17 @@ impl EndpointIn {
         if let Some(uid) = self.uid.filter(|uid| *uid != spec.uid) {
             spec.uid = checked_uid("uid", uid, "ep_")?;
         }
-        if let Some(channels) = self.channels.filter(|given| given.as_ref().is_none_or(|given| given.is_empty() || *given != spec.channels)) {
+        if let Some(channels) =
+            self.channels.filter(|given| given.as_ref().is_none_or(|given| given.is_empty() || *given != spec.channels))
+        {
             spec.channels = checked_channels(channels)?;
         }
         if let Some(metadata) = self.metadata {
             spec.metadata = metadata.unwrap_or_default();
         }
         if let Some(version) = self.version {
-            spec.svix_version = version.map(|version| check_range("version", version, 1..=u16::MAX)).transpose()?.filter(|it| *it != 1);
+            spec.svix_version =
+                version.map(|version| check_range("version", version, 1..=u16::MAX)).transpose()?.filter(|it| *it != 1);
         }
         if let Some(disabled) = not_null("disabled", self.disabled)? {
             config.is_active = !disabled;
@@ -91,11 +94,13 @@ impl EndpointIn {
             set_rate(config, blank, checked_rate(rate)?);
         }
         if let Some(Some(given)) = self.secret {
-            config.secrets.secrets = Some(Rotation::given(read_secret("secret", &given)?, config.secrets.secrets.take()));
+            config.secrets.secrets =
+                Some(Rotation::given(read_secret("secret", &given)?, config.secrets.secrets.take()));
         }
         let Some(names) = either(self.event_types, self.filter_types) else { return Ok(()) };
         let names = not_empty("eventTypes", names)?;
-        let is_known = |name: &&String| offered.contains(name) || config.subscriptions.iter().any(|one| one.event_name == **name);
+        let is_known =
+            |name: &&String| offered.contains(name) || config.subscriptions.iter().any(|one| one.event_name == **name);
         if let Some(unknown) = names.iter().flatten().find(|name| !is_known(name)) {
             return Err(Error::invalid("eventTypes", format!("`{unknown}` is not an event type, or is archived")));
         }
@@ -112,7 +117,8 @@ pub fn read_secret(field: &str, given: &str) -> Result<Secret> {
 }
 
 pub fn check_header_names<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<()> {
-    let is_refused = |name: &str| REFUSED_HEADERS.contains(&name) || REFUSED_PREFIXES.iter().any(|it| name.starts_with(it));
+    let is_refused =
+        |name: &str| REFUSED_HEADERS.contains(&name) || REFUSED_PREFIXES.iter().any(|it| name.starts_with(it));
     match names.into_iter().find(|name| is_refused(&name.trim().to_ascii_lowercase())) {
         Some(name) => Err(Error::invalid(format!("headers.{name}"), "is reserved, and cannot be set")),
         None => Ok(()),

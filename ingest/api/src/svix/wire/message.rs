@@ -86,7 +86,8 @@ impl<S: Sync> FromRequestParts<S> for Asked {
 }
 
 pub fn progress_of(field: &str, status: Option<usize>) -> Result<Option<Progress>> {
-    let find = |status| Progress::ALL.get(status).copied().ok_or_else(|| Error::invalid(field, "a status is from 0 to 4"));
+    let find =
+        |status| Progress::ALL.get(status).copied().ok_or_else(|| Error::invalid(field, "a status is from 0 to 4"));
     status.map(find).transpose()
 }
 
@@ -99,7 +100,8 @@ pub fn checked_class(field: &str, class: Option<i32>) -> Result<Option<i32>> {
 
 impl Asked {
     pub fn standing(&self, progress: Progress, next_attempt: Option<Time>) -> Standing {
-        let progress = if progress == Progress::Canceled && !self.knows_canceled { Progress::Success } else { progress };
+        let progress =
+            if progress == Progress::Canceled && !self.knows_canceled { Progress::Success } else { progress };
         Standing { status: progress as usize, status_text: progress, next_attempt }
     }
 

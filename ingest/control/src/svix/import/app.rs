@@ -24,8 +24,7 @@ row! {
 }
 
 pub async fn import(permit: &Permit<Own>, record: &AppRecord, dry_run: bool) -> Result<Report> {
-    const LOCK: Statement<Here> =
-        sql!(Here => "SELECT slug, updated_at, deleted_at IS NOT NULL AS is_deleted FROM apps WHERE id = $1 FOR NO KEY UPDATE");
+    const LOCK: Statement<Here> = sql!(Here => "SELECT slug, updated_at, deleted_at IS NOT NULL AS is_deleted FROM apps WHERE id = $1 FOR NO KEY UPDATE");
     let (id, mut report) = (id_of(permit, record, dry_run).await?, Report::default());
     let mut change = change(permit).await?;
     let here = change.query_opt(LOCK, &[&id]).await?;

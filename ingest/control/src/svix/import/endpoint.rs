@@ -24,7 +24,8 @@ const USUAL_OVERLAP: TimeDelta = TimeDelta::hours(24);
 
 pub async fn import_all(app: &OpenApp, change: &mut Change<'_>, record: &AppRecord, report: &mut Report) -> Result<()> {
     let blank = crate::apps::Stored::find(change, app.id).await?.config(&app.service)?.blank_endpoint();
-    let stored = change.query(sql!(Stored => ENDPOINTS, " ORDER BY id FOR NO KEY UPDATE OF endpoints"), &[&app.id]).await?;
+    let stored =
+        change.query(sql!(Stored => ENDPOINTS, " ORDER BY id FOR NO KEY UPDATE OF endpoints"), &[&app.id]).await?;
     let opened = stored.into_iter().map(|stored| stored.open(app).map(|endpoint| (endpoint.id, endpoint)));
     let mut here: HashMap<EndpointId, Endpoint> = opened.collect::<Result<_>>()?;
 
@@ -95,17 +96,25 @@ async fn import(
     Ok(here.insert(id, stored).map_or(Outcome::Made, |_| Outcome::Changed))
 }
 
-fn apply(config: &mut EndpointConfig, blank: &EndpointConfig, given: &EndpointRecord, notes: &mut Vec<String>) -> Result<()> {
+fn apply(
+    config: &mut EndpointConfig,
+    blank: &EndpointConfig,
+    given: &EndpointRecord,
+    notes: &mut Vec<String>,
+) -> Result<()> {
     let spec = &mut config.spec;
     (spec.imported_id, spec.uid, spec.svix_version) = (Some(given.id.clone()), given.uid.clone(), given.version);
-    (spec.destination.url, spec.description) = (given.url.clone(), Some(given.description.clone()).filter(|it| !it.is_empty()));
-    (spec.metadata, spec.channels, config.is_active) = (given.metadata.clone(), given.channels.clone(), !given.disabled);
+    (spec.destination.url, spec.description) =
+        (given.url.clone(), Some(given.description.clone()).filter(|it| !it.is_empty()));
+    (spec.metadata, spec.channels, config.is_active) =
+        (given.metadata.clone(), given.channels.clone(), !given.disabled);
     set_event_types(config, given.event_types.clone());
     set_rate(config, blank, given.throttle_rate);
 
     let known = std::mem::take(&mut config.secrets.headers);
     for (name, value) in &given.headers {
-        match value.as_ref().or_else(|| known.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|it| it.1)) {
+        match value.as_ref().or_else(|| known.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|it| it.1))
+        {
             Some(value) => drop(config.secrets.headers.insert(name.clone(), value.clone())),
             None => notes.push(format!("Svix's API hides the value of its header `{name}`; set it here")),
         }
@@ -118,13 +127,22 @@ fn apply(config: &mut EndpointConfig, blank: &EndpointConfig, given: &EndpointRe
     Ok(())
 }
 
-fn secrets(known: Option<Rotation<Secret>>, given: &EndpointRecord, notes: &mut Vec<String>) -> Result<Rotation<Secret>> {
-    let key = given.key.as_deref().ok_or_else(|| Error::invalid("secret", "cannot be decrypted with this main secret"))?;
-    let (read, now) = (|key: &str| Secret::of_any_kind(key).map_err(|error| Error::invalid("secret", error)), Utc::now());
+fn secrets(
+    known: Option<Rotation<Secret>>,
+    given: &EndpointRecord,
+    notes: &mut Vec<String>,
+) -> Result<Rotation<Secret>> {
+    let key =
+        given.key.as_deref().ok_or_else(|| Error::invalid("secret", "cannot be decrypted with this main secret"))?;
+    let (read, now) =
+        (|key: &str| Secret::of_any_kind(key).map_err(|error| Error::invalid("secret", error)), Utc::now());
     if key.starts_with("whpk_") {
         let secrets = known.unwrap_or_else(|| Rotation::new(Secret::generate_ed25519()));
         if secrets.newest().reveal() != key {
-            notes.push("Svix's API hides its Ed25519 private key, so it has another; give its receiver the new public key".to_owned());
+            notes.push(
+                "Svix's API hides its Ed25519 private key, so it has another; give its receiver the new public key"
+                    .to_owned(),
+            );
         }
         return Ok(secrets);
     }
@@ -136,7 +154,8 @@ fn secrets(known: Option<Rotation<Secret>>, given: &EndpointRecord, notes: &mut 
         }
         return Ok(secrets);
     };
-    let overlapping = old_keys.iter().filter(|old| old.expires_at > now).map(|old| Ok((read(&old.key)?, old.expires_at)));
+    let overlapping =
+        old_keys.iter().filter(|old| old.expires_at > now).map(|old| Ok((read(&old.key)?, old.expires_at)));
     Ok(Rotation::with_overlaps(newest, overlapping.collect::<Result<Vec<_>>>()?))
 }
 
@@ -152,7 +171,8 @@ async fn upsert(
     (id, config): (EndpointId, &EndpointConfig),
     given: &EndpointRecord,
 ) -> Result<Endpoint> {
-    const UPSERT: Statement<NoColumns> = sql!("
+    const UPSERT: Statement<NoColumns> = sql!(
+        "
         WITH numbered AS (UPDATE apps SET endpoints_made = endpoints_made + 1 WHERE id = $2 RETURNING endpoints_made),
         endpoint AS (
             INSERT INTO endpoints AS old (id, app_id, number, subscriptions, secrets, is_active, created_at, updated_at)
@@ -162,10 +182,16 @@ async fn upsert(
             WHERE old.app_id = $2 AND old.deleted_at IS NULL
             RETURNING id, octet_length(subscriptions::text) AS bytes)
         INSERT INTO endpoint_specs (endpoint_id, spec, subscription_bytes) SELECT id, $8, bytes FROM endpoint
-        ON CONFLICT (endpoint_id) DO UPDATE SET spec = $8, subscription_bytes = excluded.subscription_bytes");
-    let (sealed, spec) = (app.service.settings.sealer.seal(id, &config.secrets), Document::of(&config.spec, config.secrets.options()));
+        ON CONFLICT (endpoint_id) DO UPDATE SET spec = $8, subscription_bytes = excluded.subscription_bytes"
+    );
+    let (sealed, spec) =
+        (app.service.settings.sealer.seal(id, &config.secrets), Document::of(&config.spec, config.secrets.options()));
     let (subscriptions, EndpointRecord { created_at, updated_at, .. }) = (Json(&config.subscriptions), given);
-    if change.execute(UPSERT, &[&id, &app.id, &subscriptions, &sealed, &config.is_active, created_at, updated_at, &spec]).await? == 0 {
+    if change
+        .execute(UPSERT, &[&id, &app.id, &subscriptions, &sealed, &config.is_active, created_at, updated_at, &spec])
+        .await?
+        == 0
+    {
         return Err(Error::conflict("it has been deleted here"));
     }
     endpoints::stored::find(app, change, id).await

@@ -36,7 +36,8 @@ pub async fn import(permit: &Permit<Own>, History { app, messages }: History, re
         }
         opened => opened?,
     };
-    let endpoints = app.database.query(sql!(Numbered => "SELECT id, number FROM endpoints WHERE app_id = $1"), &[&app.id]).await?;
+    let endpoints =
+        app.database.query(sql!(Numbered => "SELECT id, number FROM endpoints WHERE app_id = $1"), &[&app.id]).await?;
     let routes = endpoints.into_iter().map(|Numbered { id, number }| (id, Route { endpoint: id, number })).collect();
     let (mut events, mut seen) = (Vec::new(), HashSet::new());
     for message in messages {
@@ -62,7 +63,8 @@ pub async fn import(permit: &Permit<Own>, History { app, messages }: History, re
 
 /// Attempts to an endpoint that is not here, as one that Svix has deleted is not, are left out.
 fn past_event(message: MessageRecord, routes: &HashMap<EndpointId, Route>, settings: &Settings) -> Result<PastEvent> {
-    let MessageRecord { id: imported_id, uid, event_type: name, channels, tags, payload, expires_at, attempts } = message;
+    let MessageRecord { id: imported_id, uid, event_type: name, channels, tags, payload, expires_at, attempts } =
+        message;
     let id: EventId = imported_id.parse().map_err(|_| Error::invalid("id", "is not one that Svix makes"))?;
     let is_json = payload.as_ref().is_none_or(|text| parse_json::<IgnoredAny>("payload", text.as_bytes()).is_ok());
     let content_type = (!is_json).then(|| "application/json".to_owned());
@@ -79,10 +81,21 @@ fn past_event(message: MessageRecord, routes: &HashMap<EndpointId, Route>, setti
         }
     }
     let expires_at = expires_at.filter(|at| payload.is_some() && *at < id.time() + settings.retention);
-    Ok(PastEvent { id, imported_id, uid, name, payload, expires_at, options, deliveries: deliveries.into_values().collect() })
+    Ok(PastEvent {
+        id,
+        imported_id,
+        uid,
+        name,
+        payload,
+        expires_at,
+        options,
+        deliveries: deliveries.into_values().collect(),
+    })
 }
 
-fn past_attempt(AttemptRecord { url, status_code, response, duration_ms, manual, at, .. }: AttemptRecord) -> (Attempt, bool) {
+fn past_attempt(
+    AttemptRecord { url, status_code, response, duration_ms, manual, at, .. }: AttemptRecord,
+) -> (Attempt, bool) {
     let response = response[..response.floor_char_boundary(MOST_ANSWER_BYTES)].replace('\0', "\u{fffd}");
     let (error, response_body) = if status_code == 0 { (Some(response), None) } else { (None, Some(response)) };
     let mut destination = Destination { url: url.replace('\0', ""), ..Destination::default() };

@@ -39,7 +39,12 @@ pub async fn run(permit: &Permit<Own>, Import { dry_run, event_types, apps, hist
     Ok(report)
 }
 
-async fn import_event_types(permit: &Permit<Own>, given: Vec<EventType>, dry_run: bool, report: &mut Report) -> Result<()> {
+async fn import_event_types(
+    permit: &Permit<Own>,
+    given: Vec<EventType>,
+    dry_run: bool,
+    report: &mut Report,
+) -> Result<()> {
     let checked = event_types::checked(&permit.service, given).await?;
     let merge = |known: &mut EventTypes| {
         for (given, verdict) in checked {
