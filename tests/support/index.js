@@ -17,5 +17,6 @@ export { startRabbitmq } from "./rabbitmq.js";
 export { startReceiver, startTcpReceiver } from "./receiver.js";
 export { environment } from "./role.js";
 export { verifyJwt, verifyStandard } from "./signatures.js";
+export { startSqs } from "./sqs.js";
 
 after(cleanUp);

@@ -50,12 +50,14 @@ need_prometheus() {
 
 pip_install() { python3 -m venv "$2" && "$2/bin/pip" install "$1"; }
 
-need_schemathesis() {
-  local package=schemathesis==4.32.5
-  have schemathesis && return
+# need_from_pypi PROGRAM PACKAGE
+need_from_pypi() {
+  have "$1" && return
   python3 -c 'import ensurepip' 2>/dev/null || from_conda python=3.12 || from_apt python3-venv || true
-  cached $package pip_install $package || die "Install $package with pip, and run this again."
+  cached "$2" pip_install "$2" || die "Install $2 with pip, and run this again."
 }
+
+need_moto() { need_from_pypi moto_server 'moto[sqs,server]==5.2.7'; }
 
 # Transaction pooling takes 1.21. Debian 12 has 1.18 and no backport, and conda-forge has none, so it is
 # built from Debian 13's source, on the system's mirror.
@@ -91,7 +93,8 @@ need_tools_of() {
   case $1 in
     lint) need shellcheck shellcheck shellcheck ;;
     licenses) need cargo-deny cargo-deny=0.19 "" ;;
-    api) need_schemathesis ;;
+    api) need_from_pypi schemathesis schemathesis==4.32.5 ;;
+    destinations) need_moto ;;
     rust) need openssl openssl openssl ;;
     delivery) need curl curl curl ;;
     database)
@@ -115,6 +118,7 @@ need_tools_of() {
     portal)
       need chromium "" chromium
       need python3 python=3.12 python3
+      need_moto
       ;;
   esac
 }
