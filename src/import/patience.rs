@@ -25,7 +25,7 @@ pub async fn send(client: &Client, method: Method, path: &str, body: Bytes) -> a
             _ if failures == MOST_FAILURES => return answer,
             _ => failures += 1,
         }
-        let asked = answer.ok().and_then(|answer| answer.retry_after).unwrap_or_default();
+        let asked = answer.map(|answer| answer.retry_after).unwrap_or_default();
         sleep(pause.max(asked.min(LONGEST_ASKED_FOR))).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }

@@ -39,9 +39,10 @@ export async function triggerMany(app, count, bytes = 1024) {
  * Makes a healthy app, and gives a function that triggers on a fixed schedule, whatever the answers do,
  * and times each event from its slot in it. A trigger that is refused ends the benchmark.
  */
-export async function latencyOf(api) {
-  const [app, receiver] = [await api.createApp(), await startReceiver()];
-  await app.addEndpoint(receiver.url);
+export async function latencyOf(api, fields) {
+  const app = await api.createApp(fields?.transformation && { allow_transformations: true });
+  const receiver = await startReceiver();
+  await app.addEndpoint(receiver.url, fields);
   return async (rate, seconds) => {
     const [start, triggers] = [performance.now(), []];
     for (let sent = 0; sent < rate * seconds; sent += 1) {

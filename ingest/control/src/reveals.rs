@@ -34,7 +34,11 @@ pub async fn of_endpoints(app: &OpenApp, endpoints: &[Endpoint]) -> Result<()> {
 }
 
 /// Each entry comes with what was seen, since a secret that has changed is news.
-pub(crate) async fn note(service: &Service, caller: &Caller, reads: impl IntoIterator<Item = (Entry, String)>) -> Result<()> {
+pub(crate) async fn note(
+    service: &Service,
+    caller: &Caller,
+    reads: impl IntoIterator<Item = (Entry, String)>,
+) -> Result<()> {
     let (marks, entries): (Vec<KeyHash>, Vec<Entry>) = (reads.into_iter())
         .map(|(entry, seen)| (hash_key(&json!([caller.actor, entry.subject(), seen]).to_string()), entry))
         .filter(|(mark, _)| !service.noted.contains_key(mark))

@@ -92,7 +92,7 @@ async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64)
     let (Permit { service, caller, .. }, token) = (permit, hex::encode(random_bytes::<TOKEN_BYTES>()));
     let (hashes, (app, read_only)) =
         (Hashes::of(service, &token), customer.as_ref().map(|it| (it.app, it.read_only)).unzip());
-    let made_by_key = if caller.key.is_some() { hashes.plain } else { hashes.under_admin_key };
+    let made_by_key = stored_hash(service, caller, &token);
     let (hash, scope, actor, entry) = match (customer, caller.role) {
         (Some(Customer { name, .. }), _) => {
             let entry = Entry::new("link.created").of(link_id(&token)).in_app(app).with(&json!({ "actor": name }));
@@ -110,6 +110,12 @@ async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64)
         .await?;
     change.commit(entry.with(&json!({ "read_only": read_only, "expires_at": expires_at }))).await?;
     Ok((token, expires_at))
+}
+
+/// Of a token that the caller's key made.
+pub(crate) fn stored_hash(service: &Service, caller: &Caller, token: &str) -> KeyHash {
+    let hashes = Hashes::of(service, token);
+    if caller.key.is_some() { hashes.plain } else { hashes.under_admin_key }
 }
 
 const SIGNED_IN: &str = "operator.signed_in";

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::access::{Access, Manage};
+use crate::access::{Access, Manage, OpenApp};
 use crate::{apps, endpoints};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -52,7 +52,7 @@ pub enum Preview {
 
 /// One that is only turned off needs no check.
 pub(crate) async fn check(
-    app: &Access<Manage>,
+    app: &OpenApp,
     id: EndpointId,
     config: &EndpointConfig,
     before: Option<&EndpointConfig>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::model::{DeliveryId, EndpointId};
+use hookhaul_shared::model::{AppId, DeliveryId, EndpointId};
 use hookhaul_shared::store::{Database, Statement};
 use hookhaul_shared::{row, sql};
 use parking_lot::Mutex;
@@ -16,6 +16,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(40);
 /// Work that another poll holds, or a limit, can come free with no change that the query would see.
 const RETRY_HELD_AFTER: Duration = Duration::from_secs(1);
 const MOST_FOR_AN_ENDPOINT: usize = 32;
+/// Half of the connections that the server takes, so that triggers always find one.
+const MOST_IN_ALL: usize = 2048;
+const MOST_FOR_AN_APP: usize = MOST_IN_ALL / 2;
 
 row! {
     /// The ends of an endpoint's due work.
@@ -36,7 +39,12 @@ const LOOK: Statement<Backlog> = sql!(Backlog => "
 pub struct Watcher {
     database: Database,
     /// A task looks for as long as this is not empty, and only that task takes anything out.
-    watched: Mutex<HashMap<EndpointId, watch::Sender<Option<Backlog>>>>,
+    watched: Mutex<HashMap<EndpointId, Watched>>,
+}
+
+struct Watched {
+    app: AppId,
+    news: watch::Sender<Option<Backlog>>,
 }
 
 pub struct Watch(watch::Receiver<Option<Backlog>>);
@@ -46,16 +54,20 @@ impl Watcher {
         Self { database, watched: Mutex::default() }
     }
 
-    pub fn watch(self: &Arc<Self>, endpoint: EndpointId) -> Result<Watch> {
+    pub fn watch(self: &Arc<Self>, app: AppId, endpoint: EndpointId) -> Result<Watch> {
         let mut watched = self.watched.lock();
+        let waiting = |it: &Watched| it.news.receiver_count();
+        let of_app: usize = watched.values().filter(|it| it.app == app).map(waiting).sum();
+        if watched.get(&endpoint).map_or(0, waiting) >= MOST_FOR_AN_ENDPOINT {
+            return Err(Error::conflict(format!("{MOST_FOR_AN_ENDPOINT} polls of this endpoint are waiting already")));
+        } else if of_app >= MOST_FOR_AN_APP || watched.values().map(waiting).sum::<usize>() >= MOST_IN_ALL {
+            return Err(Error::unavailable("too many polls are waiting; poll again, or with no `wait_seconds`"));
+        }
         if watched.is_empty() {
             tokio::spawn(self.clone().keep_looking());
         }
-        let news = watched.entry(endpoint).or_default();
-        if news.receiver_count() >= MOST_FOR_AN_ENDPOINT {
-            return Err(Error::conflict(format!("{MOST_FOR_AN_ENDPOINT} polls of this endpoint are waiting already")));
-        }
-        Ok(Watch(news.subscribe()))
+        let entry = watched.entry(endpoint).or_insert_with(|| Watched { app, news: watch::Sender::default() });
+        Ok(Watch(entry.news.subscribe()))
     }
 
     async fn keep_looking(self: Arc<Self>) {
@@ -63,7 +75,7 @@ impl Watcher {
             sleep(LOOK_EVERY).await;
             let endpoints: Vec<EndpointId> = {
                 let mut watched = self.watched.lock();
-                watched.retain(|_, news| !news.is_closed());
+                watched.retain(|_, it| !it.news.is_closed());
                 watched.keys().copied().collect()
             };
             if endpoints.is_empty() {
@@ -72,7 +84,7 @@ impl Watcher {
             // An outage is logged by the watch on the database, and the polls wait it out.
             let Ok(found) = self.database.query(LOOK, &[&endpoints]).await else { continue };
             let found: HashMap<EndpointId, Backlog> = found.into_iter().map(|it| (it.endpoint, it)).collect();
-            for (endpoint, news) in self.watched.lock().iter() {
+            for (endpoint, Watched { news, .. }) in self.watched.lock().iter() {
                 let now = found.get(endpoint).copied();
                 news.send_if_modified(|before| std::mem::replace(before, now) != now && now.is_some());
             }

@@ -11,6 +11,7 @@ mod id;
 mod keyword;
 mod ksuid;
 mod naming;
+mod payload_path;
 mod quota;
 mod status;
 mod wait;
@@ -30,6 +31,7 @@ pub use id::{
     OutboxId, ProbeId, ReplayId,
 };
 pub use naming::{Metadata, check_uid};
+pub use payload_path::path_steps;
 pub use quota::Quota;
 pub use status::{Ending, ReplayStatus, Status};
 pub use wait::{Wait, Written};

@@ -27,7 +27,10 @@ pub(super) fn check_redact_paths(paths: &[String]) -> Result<()> {
         let (field, steps) = (format!("redact_paths[{index}]"), path_steps(path));
         check_text(&field, path, MOST_PATH_BYTES)?;
         if steps.is_empty() || path.contains("..") || path.contains("[?") {
-            return Err(Error::invalid(field, "must be a path from the payload's top, such as `card.number` or `items.*.name`"));
+            return Err(Error::invalid(
+                field,
+                "must be a path from the payload's top, such as `card.number` or `items.*.name`",
+            ));
         }
         if steps.iter().any(|step| step != "*" && step.contains('*')) {
             return Err(Error::invalid(field, "may have `*` only in place of a whole key, as in `cards.*.number`"));

@@ -1,6 +1,7 @@
 //! Every setting, with its default and its rule.
 
 mod brand;
+mod oidc;
 mod reader;
 mod values;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use brand::{Colour, Logo};
 use http::{HeaderName, HeaderValue};
+pub use oidc::{DISCOVERY_PATH, Oidc};
 use reader::Reader;
 pub use reader::{Pairs, SettingsError};
 use secrecy::SecretString;
@@ -56,8 +58,11 @@ pub struct Settings {
     pub sealer: Sealer,
     pub listen: SocketAddr,
     pub portal_listen: Option<SocketAddr>,
+    pub portal_listen_operators: bool,
     pub metrics_listen: SocketAddr,
     pub public_url: Option<Url>,
+    pub operators_url: Option<Url>,
+    pub oidc: Option<Oidc>,
     pub portal_name: String,
     pub portal_logo: Option<Logo>,
     pub portal_accent: Option<Colour>,
@@ -81,6 +86,7 @@ pub struct Settings {
     pub auto_disable_failures: i32,
     pub auto_disable_after: Duration,
     pub retention: Duration,
+    pub audit_retention: Duration,
     pub keep_answers: KeepAnswers,
     pub max_payload_bytes: usize,
     pub max_endpoints_per_app: i64,
@@ -151,8 +157,11 @@ impl Settings {
         let amqp_prefix = reader.or("AMQP_PREFIX", "hookhaul", values::amqp_prefix);
         let listen = reader.or("LISTEN", "127.0.0.1:8080", values::address);
         let portal_listen = reader.optional("PORTAL_LISTEN", values::address);
+        let portal_listen_operators = reader.or("PORTAL_LISTEN_OPERATORS", "true", values::boolean);
         let metrics_listen = reader.or("METRICS_LISTEN", "127.0.0.1:9464", values::address);
         let public_url = reader.optional("PUBLIC_URL", values::web_url);
+        let operators_url = reader.optional("OPERATORS_URL", values::web_url);
+        let oidc = Oidc::read(&mut reader);
         let portal_name = reader.or("PORTAL_NAME", "Hookhaul", parsed);
         let portal_logo = reader.optional("PORTAL_LOGO_FILE", Logo::read);
         let portal_accent = reader.optional("PORTAL_ACCENT", parsed);
@@ -177,6 +186,7 @@ impl Settings {
         let auto_disable_failures = reader.or("AUTO_DISABLE_FAILURES", "10", between(1, i32::MAX));
         let auto_disable_after = reader.or("AUTO_DISABLE_AFTER", "24h", values::duration);
         let retention = reader.or("RETENTION", "30d", values::retention);
+        let audit_retention = reader.or("AUDIT_RETENTION", "400d", values::retention);
         let keep_answers = reader.or("KEEP_ANSWERS", "all", parsed);
         let max_payload_bytes = reader.or("MAX_PAYLOAD_BYTES", "1048576", between(2, 8 << 20));
         let max_endpoints_per_app = reader.or("MAX_ENDPOINTS_PER_APP", "1000", between(1, 100_000));
@@ -196,8 +206,11 @@ impl Settings {
                 sealer: sealer?,
                 listen: listen?,
                 portal_listen,
+                portal_listen_operators: portal_listen_operators?,
                 metrics_listen: metrics_listen?,
                 public_url,
+                operators_url,
+                oidc,
                 portal_name: portal_name?,
                 portal_logo,
                 portal_accent,
@@ -218,6 +231,7 @@ impl Settings {
                 auto_disable_failures: auto_disable_failures?,
                 auto_disable_after: auto_disable_after?,
                 retention: retention?,
+                audit_retention: audit_retention?,
                 keep_answers: keep_answers?,
                 max_payload_bytes: max_payload_bytes?,
                 max_endpoints_per_app: max_endpoints_per_app?,

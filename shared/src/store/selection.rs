@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{FromRow, Result, Search, Statement};
-use crate::model::{AppId, DeliveryId, EndpointId, Status, Time};
+use crate::model::{AppId, DeliveryId, Ending, EndpointId, Status, Time};
 use crate::svix::resending::Resending;
 use crate::{concatcp, row, sql};
 
@@ -26,7 +26,7 @@ pub struct Criteria {
     pub event_name: Option<String>,
     pub endpoint: Option<EndpointId>,
     pub include_missed: bool,
-    /// Leaves out a delivery that arrived, and failed only when it was sent again.
+    /// Leaves out a delivery that was cancelled, or that arrived and failed only when it was sent again.
     #[serde(default)]
     pub lacking_only: bool,
 }
@@ -54,6 +54,9 @@ const MATCHING: &str = concatcp!(
        AND NOT ($10 AND attempt_number > 1 AND EXISTS (SELECT FROM attempts WHERE delivery_id = id AND ",
     SUCCEEDED,
     " OFFSET 0))
+       AND NOT ($10 AND reason IS NOT DISTINCT FROM '",
+    Ending::CANCELLED,
+    "')
      ORDER BY id LIMIT $9)
     UNION ALL
     (SELECT delivery_id(id, number), true FROM events, unnest(missed) AS number

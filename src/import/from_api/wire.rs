@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 macro_rules! answers {
-    ($($name:ident { $($field:ident: $kind:ty,)* })*) => {
+    ($($name:ident { $($field:ident: $kind:ty),* $(,)? })*) => {
         $(#[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         pub struct $name { $(pub $field: $kind,)* })*

@@ -7,7 +7,7 @@ use super::reply::Routes;
 use super::reply::{Done, Reply};
 use super::wire::endpoint::{Endpoint, EndpointInput};
 use crate::extract::{Id, InApp, Input, Query, Whole};
-use hookhaul_control::access::{Access, Manage, Permit, Read};
+use hookhaul_control::access::{Access, Manage, Permit, Read, Resend};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_control::probes::{self, TestEvent, TestResult};
@@ -127,7 +127,7 @@ async fn delete_endpoint(InApp(app, id): InApp<Manage>) -> Reply<Done> {
     post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/test", tag = "Endpoints",
     request_body = TestEvent, responses((status = OK, body = TestResult))
 )]
-async fn test_endpoint(InApp(app, id): InApp<Manage>, Input(event): Input<TestEvent>) -> Reply<TestResult> {
+async fn test_endpoint(InApp(app, id): InApp<Resend>, Input(event): Input<TestEvent>) -> Reply<TestResult> {
     Reply(probes::test_endpoint(&app, id, event).await)
 }
 
@@ -167,7 +167,7 @@ async fn rotate_endpoint_secret(InApp(app, id): InApp<Manage>, Input(timing): In
     post, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}/recover", tag = "Endpoints",
     request_body = Recovery, responses((status = OK, body = ReplayAnswer))
 )]
-async fn recover_endpoint(InApp(app, id): InApp<Manage>, Input(recovery): Input<Recovery>) -> Reply<ReplayAnswer> {
+async fn recover_endpoint(InApp(app, id): InApp<Resend>, Input(recovery): Input<Recovery>) -> Reply<ReplayAnswer> {
     Reply(replays::recover(&app, id, recovery).await)
 }
 

@@ -4,7 +4,7 @@ use utoipa_axum::routes;
 use super::reply::Reply;
 use super::reply::Routes;
 use crate::extract::{Id, Input, Query};
-use hookhaul_control::access::{Access, Manage, Read};
+use hookhaul_control::access::{Access, Read, Resend};
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_control::replays::{self, NewReplay, ReplayAnswer, ReplayTask};
 
@@ -31,7 +31,7 @@ async fn list_replays(app: Access<Read>, Query(paging): Query<Paging>) -> Reply<
     post, path = "/webhooks/apps/{app_slug}/deliveries/replay", tag = "Replays",
     request_body = NewReplay, responses((status = OK, body = ReplayAnswer))
 )]
-async fn create_replay(app: Access<Manage>, Input(new): Input<NewReplay>) -> Reply<ReplayAnswer> {
+async fn create_replay(app: Access<Resend>, Input(new): Input<NewReplay>) -> Reply<ReplayAnswer> {
     Reply(replays::create(&app, new).await)
 }
 
@@ -49,6 +49,6 @@ async fn get_replay(app: Access<Read>, Id(id): Id<ReplayId>) -> Reply<ReplayTask
     post, path = "/webhooks/apps/{app_slug}/deliveries/replay/{task_id}/cancel", tag = "Replays",
     responses((status = OK, body = ReplayAnswer))
 )]
-async fn cancel_replay(app: Access<Manage>, Id(id): Id<ReplayId>) -> Reply<ReplayAnswer> {
+async fn cancel_replay(app: Access<Resend>, Id(id): Id<ReplayId>) -> Reply<ReplayAnswer> {
     Reply(replays::cancel(&app, id).await)
 }

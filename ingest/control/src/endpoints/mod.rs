@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 pub(crate) use self::plan::plan;
 use self::stored::{ENDPOINTS, Stored, find, save, shown};
 pub use self::uids::{put, resolve};
-use crate::access::{Access, Manage, OpenApp, Permit};
+use crate::access::{Access, Manage, OpenApp, Permit, Resend};
 use crate::change::{Change, change};
 use crate::page::{Page, Paging, listing};
 use crate::{apps, catalogs, transformations};
@@ -114,6 +114,16 @@ pub async fn update(app: &Access<Manage>, id: EndpointId, edit: impl Edit) -> Re
 
 /// Sends what was held, and starts the count of failures again.
 pub async fn reactivate(app: &Access<Manage>, id: EndpointId) -> Result<Endpoint> {
+    turn_on(app, id).await
+}
+
+/// As part of a recovery, which support may ask for too. One that is active stays as it is.
+pub(crate) async fn activate(app: &Access<Resend>, id: EndpointId) -> Result<Endpoint> {
+    let endpoint = get(app, id).await?;
+    if endpoint.config.is_active { Ok(endpoint) } else { turn_on(app, id).await }
+}
+
+async fn turn_on<N>(app: &Access<N>, id: EndpointId) -> Result<Endpoint> {
     alter(app, id, REACTIVATED, |config, _| {
         config.is_active = true;
         Ok(())
@@ -123,8 +133,8 @@ pub async fn reactivate(app: &Access<Manage>, id: EndpointId) -> Result<Endpoint
 
 const REACTIVATED: &str = "endpoint.reactivated";
 
-pub(crate) async fn alter(
-    app: &Access<Manage>,
+pub(crate) async fn alter<N>(
+    app: &Access<N>,
     id: EndpointId,
     action: &'static str,
     edit: impl Edit,

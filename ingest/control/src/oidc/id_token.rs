@@ -16,7 +16,8 @@ pub struct Expected<'a> {
 
 /// Gives its claims. `keys` are those of the provider's JWKS, which may hold kinds that we cannot use.
 pub fn verify(token: &str, keys: &[Value], expected: &Expected) -> Result<Value> {
-    let header = jsonwebtoken::decode_header(token).map_err(|error| refused(format!("the ID token cannot be read: {error}")))?;
+    let header =
+        jsonwebtoken::decode_header(token).map_err(|error| refused(format!("the ID token cannot be read: {error}")))?;
     if header.alg.family() == AlgorithmFamily::Hmac {
         return Err(refused("the ID token is signed with a shared secret; have the provider use RS256 or ES256"));
     }
@@ -42,7 +43,9 @@ pub fn verify(token: &str, keys: &[Value], expected: &Expected) -> Result<Value>
         Some(Ok(token)) if token.claims.get("azp").is_some_and(|party| party != expected.client_id) => {
             "has the wrong audience: it was issued to another client".to_owned()
         }
-        Some(Ok(token)) if token.claims["nonce"] != expected.nonce => "has the wrong nonce: it was made for another sign-in".to_owned(),
+        Some(Ok(token)) if token.claims["nonce"] != expected.nonce => {
+            "has the wrong nonce: it was made for another sign-in".to_owned()
+        }
         Some(Ok(token)) => return Ok(token.claims),
     };
     Err(refused(format!("the ID token {problem}")))

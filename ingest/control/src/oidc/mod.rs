@@ -62,7 +62,8 @@ fn refused(cause: impl Display) -> Error {
 }
 
 fn configured(service: &Service) -> Result<(&Oidc, &Provider, String)> {
-    let (oidc, provider) = service.settings.oidc.as_ref().zip(service.provider.as_ref()).ok_or_else(|| Error::not_found("page"))?;
+    let (oidc, provider) =
+        service.settings.oidc.as_ref().zip(service.provider.as_ref()).ok_or_else(|| Error::not_found("page"))?;
     Ok((oidc, provider, format!("{}{CALLBACK_PATH}", service.operators_url)))
 }
 
@@ -80,8 +81,9 @@ pub async fn begin(service: &Service) -> Result<Begun> {
         ("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
         ("code_challenge_method", "S256"),
     ];
-    let url = Url::parse_with_params(&discovery.authorization_endpoint, query)
-        .map_err(|error| Error::unavailable(format!("the identity provider's authorization endpoint is no URL: {error}")))?;
+    let url = Url::parse_with_params(&discovery.authorization_endpoint, query).map_err(|error| {
+        Error::unavailable(format!("the identity provider's authorization endpoint is no URL: {error}"))
+    })?;
     let pending = service.settings.sealer.seal(SEALED_FOR, &Pending { state, nonce, verifier, began: Utc::now() });
     Ok(Begun { url: url.into(), pending: URL_SAFE_NO_PAD.encode(pending) })
 }
@@ -113,14 +115,22 @@ pub async fn end(service: &Arc<Service>, pending: Option<&str>, callback: Callba
         return Err(refused("its state has expired, since it was begun over 10 minutes ago; begin again"));
     }
     if let Some(error) = &callback.error {
-        return Err(refused(format!("the identity provider said {}", client::explained(error, callback.error_description.as_deref()))));
+        return Err(refused(format!(
+            "the identity provider said {}",
+            client::explained(error, callback.error_description.as_deref())
+        )));
     }
     let discovery = provider.discover(oidc).await?;
     if callback.iss.is_some_and(|issuer| issuer != discovery.issuer) {
         return Err(refused(format!("the answer has the wrong issuer: it is not {}", discovery.issuer)));
     }
     let code = callback.code.ok_or_else(|| refused("the identity provider sent no code"))?;
-    let grant = [("grant_type", "authorization_code"), ("code", &code), ("redirect_uri", &redirect_uri), ("code_verifier", &pending.verifier)];
+    let grant = [
+        ("grant_type", "authorization_code"),
+        ("code", &code),
+        ("redirect_uri", &redirect_uri),
+        ("code_verifier", &pending.verifier),
+    ];
     let tokens = provider.redeem(oidc, &discovery, &grant).await?;
     let expected = Expected { issuer: &discovery.issuer, client_id: &oidc.client_id, nonce: &pending.nonce };
     let mut claims = vec![id_token::verify(&tokens.id_token, &provider.keys(&discovery).await?, &expected)?];
@@ -137,15 +147,21 @@ pub async fn end(service: &Arc<Service>, pending: Option<&str>, callback: Callba
 async fn admit(service: &Arc<Service>, oidc: &Oidc, claims: &[Value]) -> Result<String> {
     let actor = Actor { kind: ActorType::User, id: text(claims, "sub"), name: name(claims) };
     let groups = groups(oidc, claims);
-    let by_rank = [(Scope::Admin, &oidc.admin_groups), (Scope::Support, &oidc.support_groups), (Scope::Read, &oidc.read_groups)];
-    let earned = by_rank.into_iter().find(|(_, admitted)| admitted.iter().any(|group| groups.iter().flatten().any(|own| own == group)));
+    let by_rank =
+        [(Scope::Admin, &oidc.admin_groups), (Scope::Support, &oidc.support_groups), (Scope::Read, &oidc.read_groups)];
+    let earned = by_rank
+        .into_iter()
+        .find(|(_, admitted)| admitted.iter().any(|group| groups.iter().flatten().any(|own| own == group)));
     let caller = Caller { actor, ..Caller::SYSTEM };
     if let Some((scope, _)) = earned {
         return sessions::sign_in(&Permit::new(service.clone(), Caller { role: Role::Key(scope), ..caller })?).await;
     }
     let cause = match groups {
         Some(_) => "you are in no group that may sign in".to_owned(),
-        None => format!("the identity provider sent no claim `{}`, so you are in no group that may sign in", oidc.groups_claim),
+        None => format!(
+            "the identity provider sent no claim `{}`, so you are in no group that may sign in",
+            oidc.groups_claim
+        ),
     };
     let entry = Entry::new("operator.sign_in_refused").with(&json!({ "cause": cause }));
     reveals::note(service, &caller, [(entry, String::new())]).await?;

@@ -58,7 +58,10 @@ impl Provider {
         let request = Request::get(format!("{}{DISCOVERY_PATH}", oidc.issuer));
         let discovery = Arc::<Discovery>::new(self.client.json("discovery document", request, String::new()).await?);
         if discovery.issuer.trim_end_matches('/') != oidc.issuer {
-            let problem = format!("the identity provider names its issuer {}, and HOOKHAUL_OIDC_ISSUER is {}", discovery.issuer, oidc.issuer);
+            let problem = format!(
+                "the identity provider names its issuer {}, and HOOKHAUL_OIDC_ISSUER is {}",
+                discovery.issuer, oidc.issuer
+            );
             return Err(Error::unavailable(problem));
         }
         self.discovered.insert((), discovery.clone());
@@ -66,12 +69,16 @@ impl Provider {
     }
 
     pub(super) async fn redeem(&self, oidc: &Oidc, discovery: &Discovery, grant: &[(&str, &str)]) -> Result<Tokens> {
-        let mut request = Request::post(&discovery.token_endpoint).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let mut request =
+            Request::post(&discovery.token_endpoint).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let (id, mut form) = (oidc.client_id.as_str(), grant.to_vec());
         let methods = discovery.token_endpoint_auth_methods_supported.as_ref();
         match oidc.client_secret.as_ref().map(ExposeSecret::expose_secret) {
-            Some(secret) if methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic")) => {
-                let pair = [id, secret].map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
+            Some(secret)
+                if methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic")) =>
+            {
+                let pair =
+                    [id, secret].map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
                 request = request.header(AUTHORIZATION, format!("Basic {}", STANDARD.encode(pair.join(":"))));
             }
             Some(secret) => form.extend([("client_id", id), ("client_secret", secret)]),
@@ -87,7 +94,9 @@ impl Provider {
     }
 
     pub(super) async fn user_info(&self, discovery: &Discovery, tokens: &Tokens) -> Result<Option<Value>> {
-        let Some((url, token)) = discovery.userinfo_endpoint.as_ref().zip(tokens.access_token.as_ref()) else { return Ok(None) };
+        let Some((url, token)) = discovery.userinfo_endpoint.as_ref().zip(tokens.access_token.as_ref()) else {
+            return Ok(None);
+        };
         let request = Request::get(url).header(AUTHORIZATION, format!("Bearer {token}"));
         self.client.json("userinfo endpoint", request, String::new()).await.map(Some)
     }

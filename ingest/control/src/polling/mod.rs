@@ -96,7 +96,7 @@ pub async fn poll(mut poller: Poller, Poll { limit, wait_seconds, ack }: Poll) -
             }
             let watch = match &mut watch {
                 Some(watch) => watch,
-                unset => unset.insert(poller.service.watcher.watch(poller.endpoint)?),
+                unset => unset.insert(poller.service.watcher.watch(poller.app, poller.endpoint)?),
             };
             tokio::select! {
                 () = watch.until_news() => {}

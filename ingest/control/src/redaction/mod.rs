@@ -39,11 +39,13 @@ impl Redaction {
     }
 
     pub fn body(&self, body: Option<String>) -> Option<String> {
-        body.filter(|_| !self.hides_payloads).map(|body| if self.has_paths() && !body.is_empty() { REDACTED.to_owned() } else { body })
+        body.filter(|_| !self.hides_payloads)
+            .map(|body| if self.has_paths() && !body.is_empty() { REDACTED.to_owned() } else { body })
     }
 
     pub fn headers(&self, mut headers: BTreeMap<String, String>) -> BTreeMap<String, String> {
-        let hidden = headers.iter_mut().filter(|(name, _)| self.has_paths() && !HARMLESS_HEADERS.contains(&name.as_str()));
+        let hidden =
+            headers.iter_mut().filter(|(name, _)| self.has_paths() && !HARMLESS_HEADERS.contains(&name.as_str()));
         hidden.for_each(|(_, value)| REDACTED.clone_into(value));
         headers
     }

@@ -31,7 +31,12 @@ fn place_in(json: &str, value: &RawValue) -> Range<usize> {
 }
 
 /// `paths` holds what is left of each path that leads here. The values are found in the order of the text.
-fn find<'a>(value: &'a RawValue, paths: &[&[String]], depth: usize, found: &mut Vec<&'a RawValue>) -> serde_json::Result<()> {
+fn find<'a>(
+    value: &'a RawValue,
+    paths: &[&[String]],
+    depth: usize,
+    found: &mut Vec<&'a RawValue>,
+) -> serde_json::Result<()> {
     if paths.iter().any(|rest| rest.is_empty() || depth > DEEPEST) {
         found.push(value);
     } else if !paths.is_empty() && value.get().starts_with('{') {
@@ -43,7 +48,8 @@ fn find<'a>(value: &'a RawValue, paths: &[&[String]], depth: usize, found: &mut 
         for (index, item) in serde_json::from_str::<Vec<&RawValue>>(value.get())?.into_iter().enumerate() {
             // A path goes through an array whether or not it has a step for it.
             let index = index.to_string();
-            let mut inner: Vec<&[String]> = paths.iter().flat_map(|rest| [Some(*rest), past(rest, &index)]).flatten().collect();
+            let mut inner: Vec<&[String]> =
+                paths.iter().flat_map(|rest| [Some(*rest), past(rest, &index)]).flatten().collect();
             inner.sort_unstable_by_key(|rest| rest.as_ptr());
             inner.dedup();
             find(item, &inner, depth + 1, found)?;

@@ -31,6 +31,7 @@ pub async fn create(
         webhook_app_slug: app.slug.clone(),
         expires_in: Some(seconds),
         read_only: Some(read_only),
+        actor: None,
     };
     let link = sessions::create_link(&Permit::new(app.service.clone(), app.caller.clone())?, new).await?;
     if session_id.is_some() || !feature_flags.is_empty() {

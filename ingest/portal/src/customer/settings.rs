@@ -127,6 +127,7 @@ fn apply_defaults(fields: &Fields, app: &mut AppConfig) -> Result<()> {
 
 async fn make_link(visit: AppVisit) -> Result<Response> {
     let new = NewLink {
+        actor: None,
         _ticket_type: TicketType::WebhookAppAccess,
         webhook_app_slug: visit.open.slug.clone(),
         expires_in: visit.fields.number("expires_in")?,

@@ -82,6 +82,8 @@ fn held(reason: HoldReason) -> &'static str {
         HoldReason::Ordered => "It waits for its turn, because the endpoint takes deliveries in order.",
         HoldReason::MaxConcurrency => "It waits because the endpoint has as many requests open as it allows.",
         HoldReason::RateLimit => "It waits because the endpoint has reached its rate limit.",
+        HoldReason::AwaitingPoll => "It waits for a poll to take it.",
+        HoldReason::AwaitingBatch => "It waits for its batch to fill.",
     }
 }
 

@@ -34,7 +34,7 @@ async fn create(visit: Visit) -> Result<Response> {
     let created = async {
         let (name, scope, app_slug) =
             (fields.required("name")?, fields.required("scope")?, fields.optional("app_slug")?);
-        keys::create(&permit, NewKey { name, scope, app_slug }).await
+        keys::create(&permit, NewKey { name, scope, app_slug, expires_at: None }).await
     };
     match created.await {
         Ok(key) => visit.done_showing(&key.key, "keys").await,

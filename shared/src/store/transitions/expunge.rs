@@ -42,7 +42,7 @@ pub async fn expunge_answer(transaction: &Transaction, app: AppId, attempt: Atte
         WITH folded AS (UPDATE finished SET answer = $4 WHERE app_id = $1 AND id = $2 AND $3 = 1 AND started_at IS NOT NULL)
         UPDATE attempts SET answer = $4, response_headers = NULL, response_body = NULL WHERE delivery_id = $2 AND number = $3");
     transaction
-        .execute(REPLACE, &[&app, &attempt.delivery, &attempt.number, &pack_answer("", "EXPUNGED")])
+        .execute(REPLACE, &[&app, &attempt.delivery, &attempt.number, &pack_answer("", "EXPUNGED", None)])
         .await
         .map(drop)
 }

@@ -204,7 +204,7 @@ async fn replace_deliveries(transaction: &Transaction, app: AppId, grown: &[Grow
                 &column(&attempts, |it| it.3.http_status),
                 &column(&attempts, |it| &it.3.error),
                 &column(&attempts, |it| &it.3.url),
-                &column(&attempts, |it| it.3.response_body.as_deref().map(|body| pack_answer("", body))),
+                &column(&attempts, |it| it.3.response_body.as_deref().map(|body| pack_answer("", body, None))),
             ],
         )
         .await

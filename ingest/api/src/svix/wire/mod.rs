@@ -13,7 +13,7 @@ pub type Field<T> = Option<Option<T>>;
 
 /// Declares a body whose fields may each be left out or be `null`.
 macro_rules! body {
-    ($name:ident { $($field:ident: $kind:ty,)* }) => {
+    ($name:ident { $($field:ident: $kind:ty),* $(,)? }) => {
         #[derive(Clone, serde::Deserialize)]
         #[serde(rename_all = "camelCase")]
         pub struct $name {

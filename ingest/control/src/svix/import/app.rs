@@ -13,6 +13,7 @@ use super::{CHANGED_HERE, endpoint};
 use crate::access::{OpenApp, Own, Permit};
 use crate::apps::{self, Stored};
 use crate::change::{Change, change};
+use crate::redaction::Redaction;
 use crate::svix::apps::{blank, ensure_operational, insert, operational};
 
 row! {
@@ -40,7 +41,8 @@ pub async fn import(permit: &Permit<Own>, record: &AppRecord, dry_run: bool) -> 
         here => write(permit, &change, (id, here), record, &mut report).await?,
     };
     let (service, database) = (permit.service.clone(), permit.service.database.clone());
-    let app = OpenApp { service, caller: permit.caller.clone(), id, slug, database };
+    let redaction = Redaction::new(&permit.caller, &[]);
+    let app = OpenApp { service, caller: permit.caller.clone(), id, slug, database, redaction };
     endpoint::import_all(&app, &mut change, record, &mut report).await?;
 
     let (app_changed, endpoints) = (report.apps.made + report.apps.changed > 0, report.endpoints);

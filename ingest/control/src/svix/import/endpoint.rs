@@ -72,7 +72,7 @@ async fn import(
     let mut config = before.map_or(blank, |before| &before.config).clone();
     apply(&mut config, blank, given, notes)?;
     config.settle(None, settings)?;
-    config.subscriptions = subscriptions::settled(app, config.subscriptions, Vec::new()).await?;
+    config.subscriptions = subscriptions::settled(&app.service, config.subscriptions, Vec::new()).await?;
     if before.is_some_and(|before| compared(&before.config) == compared(&config)) {
         return Ok(Outcome::Unchanged);
     }

@@ -101,6 +101,7 @@ fn past_attempt(
     let mut destination = Destination { url: url.replace('\0', ""), ..Destination::default() };
     destination.drop_login();
     let attempt = Attempt {
+        request: None,
         started_at: at,
         url: Some(destination.url),
         response_time_ms: duration_ms.clamp(0, i32::MAX.into()) as i32,
