@@ -65,7 +65,7 @@ test("order, a routing key, a transformation and the test event work", async () 
 
 test("an unroutable message is a failure, and is recovered once a queue is bound", async () => {
   const { app, broker, exchange, queue, take, path } = await publishing({}, { routing_key: "k" });
-  const { id } = await assertFails(app, /^unroutable/);
+  const { delivery_id: id } = await assertFails(app, /^unroutable/);
   await broker.withChannel((channel) => channel.bindQueue(queue, exchange, "k"));
   await app.post(`${path}/recover`, { since: "2020-01-01T00:00:00Z" });
   await take();

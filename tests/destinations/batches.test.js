@@ -30,7 +30,7 @@ test("a full batch goes at once, signed once, and each event keeps its own attem
   for (const { delivery_ids } of triggered) {
     const attempts = await app.attempts(delivery_ids[0]);
     assert.deepEqual(
-      attempts.map(({ http_status }) => http_status),
+      attempts.map(({ http_status_code }) => http_status_code),
       [200],
     );
   }

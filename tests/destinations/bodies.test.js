@@ -41,7 +41,7 @@ test("over AMQP any bytes with a content type do, and broken JSON is still set a
 });
 
 test("a filter never matches a body, even one that reads as JSON", async () => {
-  const filter_rules = { type: "condition", field: "a", operator: "equals", value: 1 };
+  const filter_rules = { a: 1 };
   const { app } = await subscribe(api, { subscriptions: [{ event_name: "*", filter_rules }] });
   const text = { event_name: "a", body: '{"a": 1}', content_type: "text/plain" };
   assert.equal((await app.post("/trigger", text)).filtered_count, 1);

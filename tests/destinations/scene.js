@@ -31,7 +31,7 @@ export function numbered(count, more = () => ({})) {
 export async function assertFails(app, cause, payload) {
   const delivery = await app.deliver("order.created", payload);
   assert.notEqual(delivery.status, "delivered");
-  const attempt = (await app.attempts(delivery.id)).at(-1);
+  const attempt = (await app.attempts(delivery.delivery_id)).at(-1);
   assert.match(attempt.error, cause);
   assert.ok(attempt.advice.length > 40, attempt.advice);
   return delivery;

@@ -84,7 +84,7 @@ test("requests are signed as an independent signer signs them", async () => {
 test("throttling is retried, though its status is 400", async () => {
   const answers = [refusal(400, "RequestThrottled"), accepted];
   const { app } = await sendingToStandIn(() => answers.shift(), { max_retries: 2 });
-  const { id, status } = await app.deliver();
+  const { delivery_id: id, status } = await app.deliver();
   assert.equal(status, "delivered");
   assert.match((await app.attempts(id))[0].error, /^throttled/);
 });

@@ -33,14 +33,16 @@ test("what the script returns is signed, sent and shown, with its variables mask
   verifyStandard(request, app.created.signing_secret);
   verifyJwt(request, app.created.application_public_key_pem);
 
-  const [attempt] = await app.attempts(delivery.id);
+  const [attempt] = await app.attempts(delivery.delivery_id);
   assert.match(attempt.url, /\/sales$/);
   assert.deepEqual(attempt.request, {
     method: "PUT",
     headers: { "Content-Type": "application/json", "X-Token": "********" },
     body: request.text,
   });
-  assert.equal((await app.get(path)).transformation.variables.TOKEN, "********");
+  const { key } = await api.post("/keys", { name: "reader", scope: "read" });
+  const { body } = await app.request("GET", path, { key });
+  assert.equal(body.transformation.variables.TOKEN, "********");
 });
 
 test("a string goes as it is under a content type of the script's", async () => {

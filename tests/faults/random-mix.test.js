@@ -15,6 +15,7 @@ import {
   relayDatabase,
   startRoles,
 } from "./rig/index.js";
+import { batched, polled, throughAmqp, throughSqs, transformed } from "./rig/bridges.js";
 import { chores } from "./rig/mix-chores.js";
 import { faults } from "./rig/mix-faults.js";
 import { Random } from "./rig/random.js";
@@ -47,6 +48,11 @@ test(`faults, edits, replays and cleanups in the order of seed ${MIX_SEED}`, asy
     await ledger.addEndpoint({ max_retries: 32, answer: refusingFirst() }),
     await ledger.addEndpoint({ max_retries: 32, max_concurrency: 10 }),
   ];
+  for (const bridge of [transformed, batched, throughAmqp, throughSqs]) {
+    endpoints.push(await ledger.addEndpoint({ max_retries: 32, bridge }));
+  }
+  // The chores leave it alone, since it takes no headers.
+  await ledger.addEndpoint({ max_retries: 32, bridge: polled });
   const http = new Load(ledger, [overHttp(app, app.via(ingest.api))], { perSecond: 10 });
   const amqp = new Load(ledger, [overAmqp(app, hookhaul.broker)], { perSecond: 5 });
   await http.flowing();

@@ -27,6 +27,10 @@ struct Compiled {
 }
 
 pub fn serve() -> anyhow::Result<()> {
+    // Our own close by themselves, but whatever started the parent may have left it some.
+    for inherited in 3..1024 {
+        let _ = nix::unistd::close(inherited);
+    }
     for resource in [Resource::NOFILE, Resource::NPROC, Resource::FSIZE, Resource::CORE] {
         resource.set(0, 0).with_context(|| resource.as_name())?;
     }

@@ -11,16 +11,19 @@ export function refusingFirst(times = 1) {
   return (_request, _response, earlier) => (earlier.length < times ? 503 : 200);
 }
 
+const directly = (app, url, fields) => app.addEndpoint(url, fields);
+
 /** One endpoint's page of the ledger. Assign `answer` to change what it says. */
 export class Account {
   /** From serial number to its requests, each with the `status` it was given. */
   arrivals = new Map();
   #repeatsAllowed = new Map();
 
-  static async open(app, answer = unhurried, fields) {
+  /** `bridge` makes an endpoint of another kind in front of the receiver; see `bridges.js`. */
+  static async open(app, answer = unhurried, { bridge = directly, ...fields } = {}) {
     const account = Object.assign(new Account(), { answer });
     account.receiver = await startReceiver((...exchange) => account.#receive(...exchange));
-    account.id = (await app.addEndpoint(account.receiver.url, fields)).id;
+    account.id = (await bridge(app, account.receiver.url, fields)).id;
     return account;
   }
 
