@@ -6,9 +6,10 @@ mod server;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::bail;
-use axum::Router;
+use axum::{Extension, Router};
 use futures_util::future::OptionFuture;
-use hookhaul_api::{native, svix};
+use hookhaul_api::extract::CustomersOnly;
+use hookhaul_api::{cors, native, svix};
 use hookhaul_control::{Service, apps};
 use hookhaul_intake::{METRICS, amqp, broadcasts, outbox};
 use hookhaul_shared::context::Context;
@@ -38,13 +39,18 @@ impl Ingest {
     pub async fn run(self) -> anyhow::Result<()> {
         let Self { service, api, portal } = self;
         let intake = &service.intake;
-        let serve = |listener, routes: Router| {
-            server::serve(listener, routes.merge(hookhaul_portal::router(service.clone())), &intake.stop)
+        let serve = |listener, routes: Router, admits_operators: bool| {
+            let routes = cors::for_browsers(routes, &service.settings).merge(hookhaul_portal::router(service.clone()));
+            let routes = if admits_operators { routes } else { routes.layer(Extension(CustomersOnly)) };
+            server::serve(listener, routes, &intake.stop)
+        };
+        let serve_customers = |listener| {
+            serve(listener, native::public_router(service.clone()), service.settings.portal_listen_operators)
         };
         let serving = async {
             tokio::join!(
-                serve(api, native::router(service.clone()).merge(svix::router(service.clone()))),
-                OptionFuture::from(portal.map(|listener| serve(listener, native::public_router(service.clone())))),
+                serve(api, native::router(service.clone()).merge(svix::router(service.clone())), true),
+                OptionFuture::from(portal.map(serve_customers)),
                 amqp::consume(intake),
                 intake.stop.run_until_cancelled(outbox::drain(intake)),
                 intake.stop.run_until_cancelled(broadcasts::carry_out(intake)),

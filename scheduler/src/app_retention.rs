@@ -7,7 +7,7 @@ use hookhaul_shared::context::Context;
 use hookhaul_shared::model::{AppId, EndpointId, EventId, Wait};
 use hookhaul_shared::sql;
 use hookhaul_shared::store::{self, Database, Statement};
-use parking_lot::Mutex;
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::chores::Progress;
@@ -19,20 +19,19 @@ pub struct AppRetention(Mutex<HashMap<Duration, Instant>>);
 
 impl AppRetention {
     pub async fn enforce(&self, context: &Context) -> anyhow::Result<Progress> {
-        const IN_USE: Statement<String> =
-            sql!(String => "SELECT DISTINCT spec ->> 'retention' FROM app_specs WHERE spec ->> 'retention' IS NOT NULL");
-        let database = &context.database;
-        self.0.lock().retain(|_, due| *due > Instant::now());
+        const IN_USE: Statement<String> = sql!(String => "SELECT DISTINCT spec ->> 'retention' FROM app_specs WHERE spec ->> 'retention' IS NOT NULL");
+        let (database, mut next_looks) = (&context.database, self.0.lock().await);
+        next_looks.retain(|_, due| *due > Instant::now());
         for written in database.query(IN_USE, &[]).await? {
             let Ok(Wait(retention)) = written.parse() else { continue };
-            if retention >= context.settings.retention || self.0.lock().contains_key(&retention) {
+            if retention >= context.settings.retention || next_looks.contains_key(&retention) {
                 continue;
             }
             let mut run = Run::new(database, database.now().await? - retention);
             remove_old(database, &mut run, &written).await?;
             // One that is not done comes again after the others have had their turn.
             if !run.is_out_of_time() {
-                self.0.lock().insert(retention, Instant::now() + (retention / 10).min(Duration::from_mins(5)));
+                next_looks.insert(retention, Instant::now() + (retention / 10).min(Duration::from_mins(5)));
             }
         }
         Ok(Progress::Done)
@@ -43,7 +42,8 @@ async fn remove_old(database: &Database, run: &mut Run<'_>, retention: &str) -> 
     const WITH_OLD_EVENTS: Statement<AppId> = sql!(AppId => "
         SELECT id FROM (SELECT app_id AS id FROM app_specs WHERE spec ->> 'retention' = $3) AS apps
         WHERE ", HAS_OLD_EVENTS, " ORDER BY random()");
-    const OF_THESE_APPS: Statement<EndpointId> = sql!(EndpointId => "SELECT id FROM endpoints WHERE id = ANY($1) AND app_id = ANY($2)");
+    const OF_THESE_APPS: Statement<EndpointId> =
+        sql!(EndpointId => "SELECT id FROM endpoints WHERE id = ANY($1) AND app_id = ANY($2)");
     let span = (EventId::MIN, EventId::first_at(run.cutoff));
     let apps = database.query(WITH_OLD_EVENTS, &[&span.0, &span.1, &retention]).await?;
     if !apps.is_empty() {

@@ -1,5 +1,6 @@
 //! The scheduler: everything that happens because time has passed. Any number may run at once.
 
+mod app_retention;
 mod certificates;
 mod chores;
 mod delays;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use hookhaul_shared::context::Context;
 
+use crate::app_retention::AppRetention;
 use crate::chores::every;
 use crate::notices::Mailer;
 use crate::sweep::Sweep;
@@ -28,6 +30,7 @@ use crate::sweep::Sweep;
 pub async fn run(context: Context) -> anyhow::Result<()> {
     let context = &context;
     let (sweep, mailer) = (Sweep::default(), Mailer::new(&context.settings)?);
+    let app_retention = AppRetention::default();
     let retention_pause = (context.settings.retention / 10).clamp(Duration::from_secs(1), Duration::from_secs(30));
     let partitions_pause = partitions::period(context.settings.retention);
     let chores = async {
@@ -36,6 +39,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
             every(context, "replay", replay::TICK, || replay::advance(context)),
             every(context, "rollup", Duration::from_secs(2), || rollup::fold(context)),
             every(context, "retention", retention_pause, || retention::enforce(context)),
+            every(context, "app_retention", Duration::from_secs(2), || app_retention.enforce(context)),
             every(context, "partitions", partitions_pause, || partitions::keep_up(context)),
             every(context, "purge", Duration::from_secs(2), || purge::run(context)),
             every(context, "expunging", Duration::from_secs(1), || expunging::run(context)),

@@ -15,3 +15,10 @@ CREATE INDEX app_specs_by_retention ON app_specs ((spec ->> 'retention')) WHERE 
 -- step: the audit log by slug and by target
 CREATE INDEX audit_entries_by_slug ON audit_entries (app_slug, id) WHERE app_slug IS NOT NULL;
 CREATE INDEX audit_entries_by_target ON audit_entries (target_id, id) WHERE target_id IS NOT NULL;
+
+-- step: outages
+-- Endpoints for which `endpoint.failing` has been raised, and `endpoint.recovered` not yet.
+CREATE TABLE outages (
+    endpoint_id uuid PRIMARY KEY REFERENCES endpoints ON DELETE CASCADE,
+    announced_at timestamptz NOT NULL DEFAULT now()
+);

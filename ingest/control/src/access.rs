@@ -29,6 +29,7 @@ row! {
     struct Found {
         id: AppId,
         redact_paths: Option<Json<Vec<String>>>,
+        allows_scripts: bool,
     }
 }
 
@@ -41,19 +42,23 @@ impl<N: Need> Permit<N> {
     /// Another's app is as good as absent.
     pub async fn open(&self, slug: &str) -> Result<Access<N>> {
         const FIND: Statement<Found> = sql!(Found => "
-            SELECT id, (SELECT spec -> 'redact_paths' FROM app_specs WHERE app_id = id) AS redact_paths
-            FROM apps WHERE slug = $1 AND deleted_at IS NULL");
+            SELECT id, spec -> 'redact_paths' AS redact_paths, spec ? 'allow_transformations' AS allows_scripts
+            FROM apps CROSS JOIN LATERAL (SELECT spec FROM app_specs WHERE app_id = id LIMIT 1) AS own WHERE slug = $1 AND deleted_at IS NULL");
         let slug = slug_in_path(slug, "app")?;
         let found = self.service.database.query_opt(FIND, &[&slug]).await?;
         let found = found.filter(|found| self.caller.app.is_none_or(|own| own == found.id));
-        let Found { id, redact_paths } = found.ok_or_else(|| Error::no_app(slug))?;
+        let Found { id, redact_paths, allows_scripts } = found.ok_or_else(|| Error::no_app(slug))?;
         let app = OpenApp {
             service: self.service.clone(),
             caller: self.caller.clone(),
             id,
             slug: slug.to_owned(),
             database: self.service.database.for_app(id),
-            redaction: Redaction::new(&self.caller, &redact_paths.map(|paths| paths.0).unwrap_or_default()),
+            redaction: Redaction::new(
+                &self.caller,
+                &redact_paths.map(|paths| paths.0).unwrap_or_default(),
+                allows_scripts,
+            ),
         };
         Ok(Access { app, need: PhantomData })
     }

@@ -64,7 +64,10 @@ impl Stored {
     }
 
     pub(crate) fn shown(self, service: &Service, caller: &Caller) -> Result<App> {
-        let (AppConfig { spec, is_active, catalog_slug, secrets }, now) = (self.config(service)?.masked(), Utc::now());
+        let (AppConfig { mut spec, is_active, catalog_slug, secrets }, now) =
+            (self.config(service)?.masked(), Utc::now());
+        // They are the operator's notes about the customer.
+        spec.metadata.retain(|_, _| caller.may::<Read>());
         Ok(App {
             id: self.id,
             slug: self.slug,
@@ -184,6 +187,24 @@ pub async fn set_emails(app: &Access<Manage>, emails: Vec<String>) -> Result<App
     alter(app, "app.updated", |config| {
         config.spec.failure_notification_emails = emails;
         Ok(())
+    })
+    .await
+}
+
+/// For a caller who may be the app's customer, whose edit must come to no more than [`set_emails`] does.
+pub async fn update_within_rights(
+    app: &Access<Manage>,
+    edit: impl FnOnce(&mut AppConfig) -> Result<()>,
+) -> Result<App> {
+    let of_operators = |config: &AppConfig| {
+        let mut fields = described(config);
+        fields["failure_notification_emails"] = Value::Null;
+        (fields, json!(config.secrets))
+    };
+    alter(app, "app.updated", |config| {
+        let before = of_operators(config);
+        edit(config)?;
+        if of_operators(config) == before { Ok(()) } else { app.caller.check::<Administer>() }
     })
     .await
 }

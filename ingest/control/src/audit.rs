@@ -60,7 +60,12 @@ row! {
 }
 
 /// A `slug` finds the entries of every app that has had it, deleted ones too.
-pub async fn list(permit: &Permit<Read>, slug: Option<&str>, filter: &AuditFilter, paging: &Paging) -> Result<Page<AuditEntry>> {
+pub async fn list(
+    permit: &Permit<Read>,
+    slug: Option<&str>,
+    filter: &AuditFilter,
+    paging: &Paging,
+) -> Result<Page<AuditEntry>> {
     page(&permit.service.database, permit.caller.app, slug, filter, paging).await
 }
 

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::access::OpenApp;
+use crate::access::{OpenApp, ViewPayloads};
+use crate::redaction::Redaction;
 
 const PAGE_EVENTS: i64 = 2000;
 const PAGE_BYTES: i64 = 2 << 20;
@@ -31,11 +32,15 @@ pub struct Content {
     /// In place of `payload`. What is not UTF-8 in it is shown as U+FFFD.
     pub body: Option<String>,
     pub content_type: Option<String>,
+    /// There is one, which the scope `support` is not shown. Left out otherwise.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub payload_withheld: bool,
 }
 
 impl Content {
     pub fn is_erased(&self) -> bool {
-        self.payload.is_none() && self.body.is_none()
+        self.payload.is_none() && self.body.is_none() && !self.payload_withheld
     }
 }
 
@@ -48,24 +53,30 @@ row! {
 }
 
 impl Typed {
-    pub fn shown(self) -> Result<Content> {
+    pub fn shown(self, redaction: &Redaction) -> Result<Content> {
         let Self { id, content_type, payload } = self;
-        let bytes = unpack_payload(payload, id)?;
+        if redaction.hides_payloads {
+            return Ok(Content { content_type, payload_withheld: true, ..Content::default() });
+        }
+        let text = redaction.content(String::from_utf8_lossy(&unpack_payload(payload, id)?).into_owned());
         if content_type.is_some() {
-            return Ok(Content {
-                payload: None,
-                body: Some(String::from_utf8_lossy(&bytes).into_owned()),
-                content_type,
-            });
+            return Ok(Content { body: Some(text), content_type, ..Content::default() });
         }
         let not_json = |error| StoreError::Unreadable(format!("the payload of {id} is damaged: {error}"));
-        Ok(Content { payload: Some(serde_json::from_slice(&bytes).map_err(not_json)?), ..Content::default() })
+        Ok(Content { payload: Some(RawValue::from_string(text).map_err(not_json)?), ..Content::default() })
     }
 }
 
 pub async fn read(app: &OpenApp, id: EventId) -> Result<Content> {
     let read = sql!(Typed => "SELECT id, content_type, payload FROM events WHERE app_id = $1 AND id = $2 AND payload IS NOT NULL");
-    app.database.query_opt(read, &[&app.id, &id]).await?.map_or_else(|| Ok(Content::default()), Typed::shown)
+    let redaction = app.redaction.clone();
+    match app.database.query_opt(read, &[&app.id, &id]).await? {
+        Some(stored) if redaction.has_paths() => {
+            app.service.intake.workers.run(None, move |_| Ok(stored.shown(&redaction))).await?
+        }
+        Some(stored) => stored.shown(&redaction),
+        None => Ok(Content::default()),
+    }
 }
 
 /// The events between two ids whose payloads hold the text, newest first, until there are `enough`.
@@ -82,6 +93,7 @@ pub async fn search(
             WHERE app_id = $1 AND id >= $2 AND id < $3 AND ($4::text IS NULL OR is_named(name, $4)) AND payload IS NOT NULL
             ORDER BY id DESC LIMIT $5) AS next
         WHERE bytes_before < $6::bigint");
+    app.caller.check::<ViewPayloads>().map_err(|error| error.of_field("payload_contains"))?;
     let (mut found, mut before) = (Vec::new(), last);
     while !enough(&found) {
         let search = app.database.search().await?;
@@ -89,7 +101,7 @@ pub async fn search(
         search.commit().await?;
         let Some(oldest) = page.last() else { break };
         before = oldest.id;
-        let sought = Sought::new(text);
+        let (sought, redaction) = (Sought::new(text), app.redaction.clone());
         let matching = app.service.intake.workers.run(None, move |slices| {
             let mut matching = Vec::new();
             for Stored { id, payload } in page {
@@ -99,7 +111,8 @@ pub async fn search(
                 else {
                     continue;
                 };
-                matching.extend(sought.is_in(&String::from_utf8_lossy(&payload)).then_some(id));
+                let shown = redaction.content(String::from_utf8_lossy(&payload).into_owned());
+                matching.extend(sought.is_in(&shown).then_some(id));
             }
             Ok(matching)
         });

@@ -76,8 +76,8 @@ pub async fn test_endpoint(
         success: attempt.succeeded(),
         status_code: attempt.http_status.unwrap_or(0),
         response_time_ms: attempt.response_time_ms,
-        response_body: attempt.response_body.filter(|_| !app.redaction.hides_payloads),
-        error: attempt.error,
+        response_body: app.redaction.body(attempt.response_body),
+        error: attempt.error.map(|error| app.redaction.error(error)),
     })
 }
 

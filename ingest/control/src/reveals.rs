@@ -1,14 +1,15 @@
 //! Reads that go in the audit log, such as that of a secret. One that is repeated is noted once an hour.
 
+use std::slice;
 use std::time::Duration;
 
 use hookhaul_shared::error::Result;
-use hookhaul_shared::model::{App, Endpoint};
+use hookhaul_shared::model::{App, Endpoint, EndpointId, EndpointSecrets};
 use hookhaul_shared::store::audit::{self, Entry};
 use moka::sync::Cache;
 use serde_json::json;
 
-use crate::access::{Caller, OpenApp};
+use crate::access::{Caller, Manage, OpenApp};
 use crate::keyring::{KeyHash, hash_key};
 use crate::service::Service;
 
@@ -25,12 +26,28 @@ pub async fn of_apps(service: &Service, caller: &Caller, apps: &[App]) -> Result
     note(service, caller, shown).await
 }
 
+pub async fn of_app(open: &OpenApp, app: &App) -> Result<()> {
+    of_apps(&open.service, &open.caller, slice::from_ref(app)).await
+}
+
 /// To be called before these endpoints are shown with their secrets.
 pub async fn of_endpoints(app: &OpenApp, endpoints: &[Endpoint]) -> Result<()> {
-    let entry = |endpoint: &Endpoint| Entry::new("endpoint.secret_revealed").of(endpoint.id).in_app(Some(app.id));
-    let secret = |endpoint: &Endpoint| Some(endpoint.config.secrets.secrets.as_ref()?.newest().reveal());
-    let shown: Vec<_> = endpoints.iter().filter_map(|endpoint| Some((entry(endpoint), secret(endpoint)?))).collect();
-    note(&app.service, &app.caller, shown).await
+    let shown = endpoints.iter().filter(|_| app.caller.may::<Manage>()).filter_map(|endpoint| {
+        let EndpointSecrets { secrets, poll_token, transformation, .. } = &endpoint.config.secrets;
+        let variables = transformation.as_ref().map(|it| &it.variables).filter(|variables| !variables.is_empty());
+        let seen = (secrets.as_ref().map(|own| own.newest().reveal()), poll_token.as_ref(), variables);
+        (seen != (None, None, None)).then(|| (of_endpoint(app, endpoint.id), json!(seen).to_string()))
+    });
+    note(&app.service, &app.caller, Vec::from_iter(shown)).await
+}
+
+/// To be called before one secret is shown by itself.
+pub(crate) async fn of_secret(app: &OpenApp, endpoint: EndpointId, seen: String) -> Result<()> {
+    note(&app.service, &app.caller, [(of_endpoint(app, endpoint), seen)]).await
+}
+
+fn of_endpoint(app: &OpenApp, id: EndpointId) -> Entry {
+    Entry::new("endpoint.secret_revealed").of(id).in_app(Some(app.id))
 }
 
 /// Each entry comes with what was seen, since a secret that has changed is news.

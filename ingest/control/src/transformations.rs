@@ -81,6 +81,8 @@ pub async fn preview(app: &Access<Manage>, id: EndpointId, trial: Trial) -> Resu
     };
     let options = EventOptions { content_type, ..EventOptions::default() };
     options.check(payload.as_bytes(), service.settings.max_payload_bytes)?;
+    let redaction = app.redaction.clone();
+    let payload = service.intake.workers.run(None, move |_| Ok(redaction.content(payload))).await?;
 
     let script = Transformer::new(app.id, id, &config.spec, &transformation);
     let event =

@@ -1,6 +1,7 @@
 //! Gives a new session its place in a browser, and finds it again.
 
 use axum::response::Response;
+use hookhaul_control::access::Read;
 use hookhaul_control::sessions::{self, Session};
 use hookhaul_shared::error::Result;
 use hookhaul_shared::store::format;
@@ -23,7 +24,7 @@ impl Entrance<'_> {
     pub async fn enter(self, frame: &Frame, headers: &HeaderMap) -> Result<Response> {
         let (held, seat) = (Tokens::sent_in(headers), Seat::of(self.token, self.is_link));
         let plain_is_taken = match held.at(None).filter(|plain| *plain != self.token) {
-            Some(other) => sessions::find(&frame.service, other).await?.is_some(),
+            Some(other) => find(frame, other).await?.is_some(),
             None => false,
         };
         // The frames of one page load at once, and each would find the plain cookie free.
@@ -42,9 +43,15 @@ impl Entrance<'_> {
     }
 }
 
+/// Cookies do not tell ports apart, so an operator's can come to the customers' address.
+async fn find(frame: &Frame, token: &str) -> Result<Option<Session>> {
+    let session = sessions::find(&frame.service, token).await?;
+    Ok(session.filter(|session| !(frame.is_for_customers && session.caller.may::<Read>())))
+}
+
 pub async fn session_at(frame: &Frame, held: &Tokens) -> Result<Option<Session>> {
     match held.at(frame.seat.as_ref()) {
-        Some(token) => sessions::find(&frame.service, token).await,
+        Some(token) => find(frame, token).await,
         None => Ok(None),
     }
 }
@@ -57,7 +64,7 @@ pub async fn better_seat(frame: &Frame, held: &Tokens, plain: Option<&Session>) 
     let sees_it = |session: &Session| session.app_slug.as_ref().is_none_or(|own| own == slug);
     if !plain.is_some_and(sees_it) {
         for (seat, token) in &held.seated {
-            if sessions::find(&frame.service, token).await?.as_ref().is_some_and(sees_it) {
+            if find(frame, token).await?.as_ref().is_some_and(sees_it) {
                 return Ok(Some(seat.clone()));
             }
         }

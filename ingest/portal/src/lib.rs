@@ -16,6 +16,7 @@ mod seat;
 mod session_cookie;
 mod shell;
 mod sign_in;
+mod single_sign_on;
 mod submit;
 mod view;
 mod visit;
@@ -39,6 +40,7 @@ pub fn router(service: Arc<Service>) -> Router {
     let signed_in = Routes::merge(customer::routes(), operator::routes())
         .route_layer(from_fn_with_state(service.clone(), admit::admit));
     let pages = Routes::merge(signed_in, sign_in::routes())
+        .merge(single_sign_on::routes())
         .merge(assets::routes(&service.settings))
         .fallback(async || Error::not_found("page"))
         .layer(from_fn_with_state(service.clone(), finish));

@@ -1,7 +1,7 @@
 //! What a page needs of its visitor: the frame around it, forms that carry the session's token, and paging.
 
 use axum::response::{IntoResponse, Response};
-use hookhaul_control::access::{Manage, Own, Read};
+use hookhaul_control::access::{Manage, Own, Read, Resend};
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_shared::error::{Error, Result};
 use maud::{Markup, html};
@@ -53,13 +53,19 @@ impl Visit {
                     @if self.may::<Read>() {
                         nav aria-label="Installation" {
                             (section("apps", "Apps"))
+                            (section("health", "Health"))
                             (section("catalogs", "Catalogs"))
                             @if self.may::<Own>() { (section("keys", "API keys")) }
+                            (section("audit", "Audit log"))
                             (section("reference", "API reference"))
+                        }
+                        form.find action="search" role="search" aria-label="All apps" {
+                            input type="search" name="q" value=[frame.is_within("search").then(|| self.fields.text("q"))]
+                                aria-label="Find an app, an id or a tag" placeholder="App, id or tag" spellcheck="false" required;
                         }
                     }
                     .who {
-                        @if !self.may::<Manage>() { (badge(Tone::Quiet, "Read only")) }
+                        @if !self.may::<Manage>() { (badge(Tone::Quiet, if self.may::<Resend>() { "Support" } else { "Read only" })) }
                         (self.post(&frame.at_top("sign-out"), html! {
                             @if let Some(seat) = &frame.seat { input type="hidden" name="seat" value=(seat.name()); }
                             button.plain { "Sign out" }
@@ -88,6 +94,7 @@ impl AppVisit {
                         @let to = self.to(rest);
                         (link(&to, label, if rest.is_empty() { self.frame.path == to } else { self.frame.is_within(&to) }))
                     }
+                    @if self.may::<Read>() { (link(&self.to("/audit"), "Audit", self.frame.is_within(&self.to("/audit")))) }
                 }
             }
         };

@@ -14,6 +14,7 @@ use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::seat::Seat;
 use crate::session_cookie::{Tokens, posted_over_https, session_cookie, setting};
+use crate::single_sign_on;
 use crate::view::form::Form;
 use crate::view::layout::{self, Frame, own_page};
 use crate::visit::check_form_token;
@@ -37,7 +38,7 @@ pub fn routes() -> Routes {
 }
 
 async fn follow_link(frame: Frame, headers: HeaderMap) -> Result<Response> {
-    let Some(session) = sessions::find(&frame.service, frame.fields().text("ticket")).await? else {
+    let Some(session) = sessions::follow_link(&frame.service, frame.fields().text("ticket")).await? else {
         return Ok(link_has_ended(&frame, ""));
     };
     let next = &session.app_slug.map_or_else(|| "apps".to_owned(), |slug| format!("apps/{slug}"));
@@ -72,7 +73,7 @@ pub fn turn_form_away(frame: &Frame, held: &Tokens, from: &str) -> Response {
 fn link_has_ended(frame: &Frame, next: &str) -> Response {
     let body = html! {
         p { "It has expired, was withdrawn, or was signed out of. Get a new one where you got this one." }
-        p.hint { a href=(leading_to(frame, "sign-in", next)) { "I run this service" } }
+        @if !frame.is_for_customers { p.hint { a href=(leading_to(frame, "sign-in", next)) { "I run this service" } } }
     };
     (StatusCode::UNAUTHORIZED, layout::lone_page(frame, "This link has ended", body)).into_response()
 }
@@ -83,6 +84,7 @@ async fn sign_in(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
+    check_open_to_operators(&frame)?;
     // There is no session yet to make a form's token of.
     if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin") {
         return Err(Error::new(Code::Forbidden, "sign in on this site's own page"));
@@ -101,13 +103,24 @@ async fn sign_in(
     }
 }
 
+pub fn check_open_to_operators(frame: &Frame) -> Result<()> {
+    if frame.is_for_customers {
+        return Err(Error::new(Code::Forbidden, "operators cannot sign in at this address"));
+    }
+    Ok(())
+}
+
 fn for_customers() -> Markup {
     html! { p.muted { "Here for your own webhooks? Open them from your account with us, which makes you a new link." } }
 }
 
 fn key_page(frame: &Frame, form: Form) -> Response {
+    if frame.is_for_customers {
+        return layout::lone_page(frame, "You need a link", for_customers());
+    }
     let body = html! {
         (for_customers())
+        (single_sign_on::button(frame, form.values.text("next")))
         form method="post" action=(frame.at_top("sign-in")) {
             input type="hidden" name="next" value=(form.values.text("next"));
             (form.password("key", "API key", "For operators. A key that may only publish cannot sign in."))

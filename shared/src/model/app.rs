@@ -8,6 +8,7 @@ use super::endpoint::{
     BodyFormat, EndpointConfig, EndpointSpec, Limits, MASK, Policy, RateLimit, RetryOn, Shape, unmask,
 };
 use super::naming::{Metadata, check_metadata, check_uid};
+use super::payload_path::check_redact_paths;
 use super::quota::Quota;
 use super::wait::{As, Wait};
 use super::{AppId, Time, Unknown, is_default};
@@ -91,6 +92,10 @@ pub struct AppSpec {
     pub metadata: Metadata,
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow_transformations: bool,
+    #[serde(default, skip_serializing_if = "is_default", with = "As::<Option<Wait>>")]
+    pub retention: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redact_paths: Vec<String>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -127,6 +132,8 @@ impl Default for AppSpec {
             imported_id: None,
             metadata: Metadata::new(),
             allow_transformations: false,
+            retention: None,
+            redact_paths: Vec::new(),
             unknown: Unknown::new(),
         }
     }
@@ -219,6 +226,12 @@ impl AppConfig {
                 .map_err(|error| error.of_field("endpoint_defaults.custom_signature"))?;
         }
         check_metadata(&spec.metadata)?;
+        check_redact_paths(&spec.redact_paths)?;
+        // One that `RETENTION` has since fallen below does not stand in the way of other edits.
+        if let Some(retention) = spec.retention.filter(|_| before.is_none_or(|it| it.spec.retention != spec.retention))
+        {
+            Wait(retention).check("retention", Duration::from_secs(1)..=settings.retention)?;
+        }
         spec.uid.as_deref().map_or(Ok(()), check_uid)?;
         if let Some(rate) = spec.endpoint_defaults.requests_per_second {
             check_range("endpoint_defaults.requests_per_second", rate, 1..=1_000_000)?;

@@ -63,6 +63,7 @@ pub struct Settings {
     pub public_url: Option<Url>,
     pub operators_url: Option<Url>,
     pub oidc: Option<Oidc>,
+    pub cors_origins: Vec<String>,
     pub portal_name: String,
     pub portal_logo: Option<Logo>,
     pub portal_accent: Option<Colour>,
@@ -162,6 +163,7 @@ impl Settings {
         let public_url = reader.optional("PUBLIC_URL", values::web_url);
         let operators_url = reader.optional("OPERATORS_URL", values::web_url);
         let oidc = Oidc::read(&mut reader);
+        let cors_origins = reader.optional("CORS_ORIGINS", list(values::origin));
         let portal_name = reader.or("PORTAL_NAME", "Hookhaul", parsed);
         let portal_logo = reader.optional("PORTAL_LOGO_FILE", Logo::read);
         let portal_accent = reader.optional("PORTAL_ACCENT", parsed);
@@ -211,6 +213,7 @@ impl Settings {
                 public_url,
                 operators_url,
                 oidc,
+                cors_origins: cors_origins.unwrap_or_default(),
                 portal_name: portal_name?,
                 portal_logo,
                 portal_accent,

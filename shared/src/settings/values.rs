@@ -131,6 +131,14 @@ pub fn frame_ancestor(text: &str) -> Parsed<String> {
     require(text.to_owned(), one_source, "expected origins such as https://app.example.com, separated by commas")
 }
 
+/// As a browser writes it in `Origin`.
+pub fn origin(text: &str) -> Parsed<String> {
+    let url = web_url(text).ok().filter(|url| url.path() == "/" && url.query().is_none() && !text.contains(['*', '@']));
+    let origin = url.map(|url| url.origin().ascii_serialization()).or((text == "*").then(|| text.to_owned()));
+    origin
+        .ok_or_else(|| format!("expected `*`, or origins with no path, such as https://app.example.com, not `{text}`"))
+}
+
 pub fn ca_file(text: &str) -> Parsed<PathBuf> {
     crate::tls::read_roots(text.as_ref()).map(|_| text.into()).map_err(|error| format!("{error:#}"))
 }

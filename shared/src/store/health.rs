@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::audit::{self, Actor, Entry};
+use super::outages::{FAILING_AT, IS_ANNOUNCED, Outages, Subject};
 use super::transitions::Settlement;
 use crate::model::endpoint::without_query;
 use crate::model::{AppId, Attempt, EndpointId, Time};
@@ -64,6 +65,7 @@ row! {
         url: Option<String>,
         /// To Svix, and so to the receivers of an app that signs as it does, a 410 is a failure like any other.
         heeds_gone: bool,
+        is_announced: bool,
     }
 }
 
@@ -77,9 +79,10 @@ pub async fn update(
     const LOCK_CHANGING: Statement<Locked> = sql!(Locked => "
         SELECT id, app_id, is_active AND deleted_at IS NULL AS is_active, failure_count, failing_since,
                (SELECT spec ->> 'url' FROM endpoint_specs WHERE endpoint_id = id) AS url,
-               (SELECT NOT spec -> 'signature_schemes' ? 'svix' FROM app_specs WHERE app_id = endpoints.app_id) AS heeds_gone
+               (SELECT NOT spec -> 'signature_schemes' ? 'svix' FROM app_specs WHERE app_id = endpoints.app_id) AS heeds_gone,
+               ", IS_ANNOUNCED, " AS is_announced
         FROM endpoints
-        WHERE id = ANY($1) AND (failure_count > 0 OR id = ANY($2)) ORDER BY id FOR NO KEY UPDATE");
+        WHERE id = ANY($1) AND (failure_count > 0 OR id = ANY($2) OR ", IS_ANNOUNCED, ") ORDER BY id FOR NO KEY UPDATE");
     const WRITE: Statement<NoColumns> = sql!("
         UPDATE endpoints SET failure_count = new.failures, failing_since = new.since,
             last_failure_at = CASE WHEN new.failed THEN now() ELSE last_failure_at END
@@ -97,10 +100,21 @@ pub async fn update(
     }
 
     let (mut changes, mut disabled, mut announcements) = (Vec::new(), Vec::new(), Vec::new());
-    for Locked { id, app_id, is_active, failure_count, failing_since, url, heeds_gone } in rows {
+    let mut outages = Outages::default();
+    for Locked { id, app_id, is_active, failure_count, failing_since, url, heeds_gone, is_announced } in rows {
         let news = news.get(&id).copied().unwrap_or_default();
         let news = News { gone: news.gone && heeds_gone, ..news };
         let streak = Streak { failures: failure_count, since: failing_since }.after(news, now);
+        let about =
+            |failures| Subject { id, app: app_id, url: url.as_deref().map(without_query).map(str::to_owned), failures };
+        // What was read of the announcement can be older than the lock, but the count is not.
+        if news.succeeded && (is_announced || failure_count >= FAILING_AT) {
+            outages.ended.push(about(failure_count));
+        }
+        if is_active && streak.failures >= FAILING_AT && (!is_announced || news.succeeded || failure_count < FAILING_AT)
+        {
+            outages.begun.push(about(streak.failures));
+        }
         let hopeless = streak.reached(settings.auto_disable_failures, news.disable_after, now);
         if is_active && (news.gone || hopeless) {
             let reason = if news.gone { "gone" } else { "failing" };
@@ -123,6 +137,7 @@ pub async fn update(
             ],
         )
         .await?;
+    outages.announce(transaction).await?;
     if !disabled.is_empty() {
         disable(transaction, &disabled, &announcements).await?;
     }

@@ -12,6 +12,7 @@ mod failure;
 pub mod format;
 pub mod health;
 pub mod migrations;
+mod outages;
 pub mod outbox;
 pub mod packing;
 pub mod partitions;

@@ -3,7 +3,7 @@ use utoipa_axum::routes;
 use super::reply::Reply;
 use super::reply::Routes;
 use crate::extract::Query;
-use hookhaul_control::access::{Access, Read};
+use hookhaul_control::access::{Access, View};
 use hookhaul_control::analytics::{self, Analytics, AnalyticsFilter, Stats};
 use hookhaul_control::timeseries::{self, Step, Timeseries};
 
@@ -18,7 +18,7 @@ pub fn routes() -> Routes {
     get, path = "/webhooks/apps/{app_slug}/analytics", tag = "Analytics",
     params(AnalyticsFilter), responses((status = OK, body = Analytics))
 )]
-async fn get_analytics(app: Access<Read>, Query(filter): Query<AnalyticsFilter>) -> Reply<Analytics> {
+async fn get_analytics(app: Access<View>, Query(filter): Query<AnalyticsFilter>) -> Reply<Analytics> {
     Reply(analytics::analytics(&app, &filter).await)
 }
 
@@ -27,7 +27,7 @@ async fn get_analytics(app: Access<Read>, Query(filter): Query<AnalyticsFilter>)
     get, path = "/webhooks/apps/{app_slug}/stats", tag = "Analytics",
     responses((status = OK, body = Stats))
 )]
-async fn get_stats(app: Access<Read>) -> Reply<Stats> {
+async fn get_stats(app: Access<View>) -> Reply<Stats> {
     Reply(analytics::stats(&app).await)
 }
 
@@ -37,7 +37,7 @@ async fn get_stats(app: Access<Read>) -> Reply<Stats> {
     params(AnalyticsFilter, Step), responses((status = OK, body = Timeseries))
 )]
 async fn get_timeseries(
-    app: Access<Read>,
+    app: Access<View>,
     Query(filter): Query<AnalyticsFilter>,
     Query(step): Query<Step>,
 ) -> Reply<Timeseries> {

@@ -5,10 +5,10 @@ use super::reply::Routes;
 use super::reply::{Done, Reply};
 use super::wire::app::{App, AppInput};
 use crate::extract::{Api, Input, Query, Slug, Whole, check_same_app};
-use hookhaul_control::access::{Access, Administer, Manage, Own, Permit, Read};
-use hookhaul_control::apps;
+use hookhaul_control::access::{Access, Administer, Manage, Own, Permit, Read, View};
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_control::rotation::{self, Jwks, Timing};
+use hookhaul_control::{apps, reveals};
 use hookhaul_shared::error::Error;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -44,8 +44,12 @@ async fn list_apps(
     Query(filter): Query<AppFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<App>> {
-    let page = apps::list(&permit, filter.search.as_deref(), filter.include_inactive == Some(true), &paging).await;
-    Reply::of(page, |page| page.map(App::of(&permit.service)))
+    let listed = async {
+        let page =
+            apps::list(&permit, filter.search.as_deref(), filter.include_inactive == Some(true), &paging).await?;
+        reveals::of_apps(&permit.service, &permit.caller, &page.data).await.map(|()| page)
+    };
+    Reply::of(listed.await, |page| page.map(App::of(&permit.service)))
 }
 
 /// Create an app
@@ -61,8 +65,12 @@ async fn create_app(permit: Permit<Own>, Input(input): Input<AppInput>) -> Reply
 
 /// Read an app
 #[utoipa::path(get, path = "/webhooks/apps/{app_slug}", tag = "Apps", responses((status = OK, body = App)))]
-async fn get_app(app: Access<Read>) -> Reply<App> {
-    Reply::of(apps::get(&app).await, App::of(&app.service))
+async fn get_app(app: Access<View>) -> Reply<App> {
+    let read = async {
+        let found = apps::get(&app).await?;
+        reveals::of_app(&app, &found).await.map(|()| found)
+    };
+    Reply::of(read.await, App::of(&app.service))
 }
 
 /// Make or replace an app
@@ -81,15 +89,17 @@ async fn put_app(permit: Permit<Administer>, Slug(slug): Slug, Whole(input): Who
 }
 
 /// Change an app
+///
+/// A link's ticket may change only `failure_notification_emails`.
 #[utoipa::path(
     patch, path = "/webhooks/apps/{app_slug}", tag = "Apps",
     request_body = AppInput, responses((status = OK, body = App))
 )]
-async fn update_app(app: Access<Administer>, Input(input): Input<AppInput>) -> Reply<App> {
+async fn update_app(app: Access<Manage>, Input(input): Input<AppInput>) -> Reply<App> {
     if input.app_slug.as_ref().is_some_and(|slug| *slug != app.slug) {
         return Reply(Err(Error::invalid("app_slug", "cannot be changed")));
     }
-    Reply::of(apps::update(&app, |config| input.apply(config)).await, App::of(&app.service))
+    Reply::of(apps::update_within_rights(&app, |config| input.apply(config)).await, App::of(&app.service))
 }
 
 /// Delete an app

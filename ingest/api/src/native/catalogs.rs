@@ -4,7 +4,7 @@ use super::reply::Routes;
 use super::reply::{Done, Reply};
 use super::wire::catalog::{AppEvent, AppEvents, Archiving, Catalog, CatalogChanges, MoreEvents, NewCatalog};
 use crate::extract::{Input, Query, Slug};
-use hookhaul_control::access::{Access, Own, Permit, Read};
+use hookhaul_control::access::{Access, Own, Permit, Read, View};
 use hookhaul_control::catalogs::{self, Named};
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_shared::error::{Error, Result};
@@ -107,7 +107,7 @@ async fn archive_event(permit: Permit<Own>, Slug(slug): Slug, Input(archiving): 
     get, path = "/webhooks/apps/{app_slug}/catalog", tag = "Catalogs",
     responses((status = OK, body = Catalog))
 )]
-async fn get_app_catalog(app: Access<Read>) -> Reply<Catalog> {
+async fn get_app_catalog(app: Access<View>) -> Reply<Catalog> {
     let catalog =
         catalogs::of_app(&app).await.and_then(|it| it.ok_or_else(|| Error::not_found("catalog: the app has none")));
     Reply::of(catalog, Catalog::of(&app.service))
@@ -118,7 +118,7 @@ async fn get_app_catalog(app: Access<Read>) -> Reply<Catalog> {
     get, path = "/webhooks/apps/{app_slug}/events", tag = "Catalogs",
     responses((status = OK, body = AppEvents))
 )]
-async fn list_app_events(app: Access<Read>) -> Reply<AppEvents> {
+async fn list_app_events(app: Access<View>) -> Reply<AppEvents> {
     let offered = |catalog: catalogs::Catalog| {
         let (app, created_at) = (&app, catalog.created_at);
         catalog.events.into_iter().filter(|event| !event.is_archived).map(move |event| AppEvent {

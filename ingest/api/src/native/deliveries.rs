@@ -4,7 +4,7 @@ use utoipa_axum::routes;
 use super::reply::Reply;
 use super::reply::Routes;
 use crate::extract::{Id, Input, Query};
-use hookhaul_control::access::{Access, Administer, Manage, Read};
+use hookhaul_control::access::{Access, Administer, Resend, View};
 use hookhaul_control::cleanup::{self, Cleaned, Cleanup};
 use hookhaul_control::deliveries::{self, Attempt, Delivery, DeliveryDetails, DeliveryFilter};
 use hookhaul_control::page::{Page, Paging};
@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
     params(DeliveryFilter, Paging), responses((status = OK, body = Page<Delivery>))
 )]
 async fn list_deliveries(
-    app: Access<Read>,
+    app: Access<View>,
     Query(filter): Query<DeliveryFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Delivery>> {
@@ -36,7 +36,7 @@ async fn list_deliveries(
     get, path = "/webhooks/apps/{app_slug}/deliveries/{delivery_id}", tag = "Deliveries",
     responses((status = OK, body = DeliveryDetails))
 )]
-async fn get_delivery(app: Access<Read>, Id(id): Id<DeliveryId>) -> Reply<DeliveryDetails> {
+async fn get_delivery(app: Access<View>, Id(id): Id<DeliveryId>) -> Reply<DeliveryDetails> {
     Reply(deliveries::get(&app, id).await)
 }
 
@@ -46,7 +46,7 @@ async fn get_delivery(app: Access<Read>, Id(id): Id<DeliveryId>) -> Reply<Delive
     params(Paging), responses((status = OK, body = Page<Attempt>))
 )]
 async fn list_attempts(
-    app: Access<Read>,
+    app: Access<View>,
     Id(id): Id<DeliveryId>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Attempt>> {
@@ -60,7 +60,7 @@ async fn list_attempts(
     post, path = "/webhooks/apps/{app_slug}/deliveries/{delivery_id}/retry", tag = "Deliveries",
     responses((status = OK, body = Delivery))
 )]
-async fn retry_delivery(app: Access<Manage>, Id(id): Id<DeliveryId>) -> Reply<Delivery> {
+async fn retry_delivery(app: Access<Resend>, Id(id): Id<DeliveryId>) -> Reply<Delivery> {
     Reply(deliveries::retry(&app, id).await)
 }
 

@@ -1,3 +1,5 @@
+use std::slice;
+
 use hookhaul_shared::model::EndpointId;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -7,13 +9,13 @@ use super::reply::Routes;
 use super::reply::{Done, Reply};
 use super::wire::endpoint::{Endpoint, EndpointInput};
 use crate::extract::{Id, InApp, Input, Query, Whole};
-use hookhaul_control::access::{Access, Manage, Permit, Read, Resend};
-use hookhaul_control::endpoints;
+use hookhaul_control::access::{Access, Manage, Permit, Resend, View};
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_control::probes::{self, TestEvent, TestResult};
 use hookhaul_control::replays::{self, Recovery, ReplayAnswer};
 use hookhaul_control::rotation::{self, Timing};
 use hookhaul_control::transformations::{self, Preview, Trial};
+use hookhaul_control::{endpoints, reveals};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -45,13 +47,15 @@ pub fn routes() -> Routes {
     params(EndpointFilter, Paging), responses((status = OK, body = Page<Endpoint>))
 )]
 async fn list_endpoints(
-    app: Access<Read>,
+    app: Access<View>,
     Query(filter): Query<EndpointFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Endpoint>> {
-    Reply::of(endpoints::list(&app, filter.include_inactive == Some(true), &paging).await, |page| {
-        page.map(Endpoint::of(&app))
-    })
+    let listed = async {
+        let page = endpoints::list(&app, filter.include_inactive == Some(true), &paging).await?;
+        reveals::of_endpoints(&app, &page.data).await.map(|()| page)
+    };
+    Reply::of(listed.await, |page| page.map(Endpoint::of(&app)))
 }
 
 /// Create an endpoint
@@ -76,8 +80,12 @@ async fn create_endpoint(app: Access<Manage>, Input(input): Input<EndpointInput>
     get, path = "/webhooks/apps/{app_slug}/endpoints/{endpoint_id}", tag = "Endpoints",
     responses((status = OK, body = Endpoint))
 )]
-async fn get_endpoint(InApp(app, id): InApp<Read>) -> Reply<Endpoint> {
-    Reply::of(endpoints::get(&app, id).await, Endpoint::of(&app))
+async fn get_endpoint(InApp(app, id): InApp<View>) -> Reply<Endpoint> {
+    let read = async {
+        let found = endpoints::get(&app, id).await?;
+        reveals::of_endpoints(&app, slice::from_ref(&found)).await.map(|()| found)
+    };
+    Reply::of(read.await, Endpoint::of(&app))
 }
 
 /// Make or replace an endpoint

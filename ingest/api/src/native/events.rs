@@ -6,7 +6,7 @@ use utoipa_axum::routes;
 use super::reply::Routes;
 use super::reply::{Done, Reply};
 use crate::extract::{Id, Query};
-use hookhaul_control::access::{Access, Administer, Permit, Read};
+use hookhaul_control::access::{Access, Administer, Permit, Read, View};
 use hookhaul_control::events::{self, Event, EventDetails, EventFilter};
 use hookhaul_control::page::{Page, Paging};
 
@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
     params(EventFilter, Paging), responses((status = OK, body = Page<Event>))
 )]
 async fn list_events(
-    app: Access<Read>,
+    app: Access<View>,
     Query(filter): Query<EventFilter>,
     Query(paging): Query<Paging>,
 ) -> Reply<Page<Event>> {
@@ -57,7 +57,7 @@ async fn list_tagged_events(
     get, path = "/webhooks/apps/{app_slug}/messages/{event_id}", tag = "Events",
     responses((status = OK, body = EventDetails))
 )]
-async fn get_event(app: Access<Read>, Id(id): Id<EventId>) -> Reply<EventDetails> {
+async fn get_event(app: Access<View>, Id(id): Id<EventId>) -> Reply<EventDetails> {
     Reply(events::get(&app, id).await)
 }
 

@@ -2,6 +2,7 @@
 
 mod analytics;
 mod apps;
+mod audit;
 mod catalogs;
 mod deliveries;
 mod endpoints;
@@ -14,19 +15,20 @@ mod polls;
 mod replays;
 mod reply;
 mod routes;
+mod search;
 mod sessions;
 mod triggers;
 mod wire;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::middleware::{from_fn_with_state, map_response};
+use axum::{Extension, Router};
 use hookhaul_control::Service;
 use hookhaul_shared::error::{Code, Error};
 
 use self::reply::{Routes, draw_errors};
-use crate::extract::Api;
+use crate::extract::{Api, CustomersOnly};
 use crate::once::act_once;
 
 pub fn router(service: Arc<Service>) -> Router {
@@ -35,9 +37,15 @@ pub fn router(service: Arc<Service>) -> Router {
     serve(managing.merge(triggers::routes()).merge(polls::routes()).merge(openapi::routes()), api)
 }
 
-/// What receivers and pollers need, for an address that does not offer the rest.
+/// For the customers' address: what receivers and pollers need, and with `CORS_ORIGINS` the rest, for tickets alone.
 pub fn public_router(service: Arc<Service>) -> Router {
-    serve(apps::public_routes().merge(polls::routes()), Api(service))
+    let api = Api(service);
+    let routes = if api.0.settings.cors_origins.is_empty() {
+        apps::public_routes()
+    } else {
+        routes::managing().route_layer(from_fn_with_state(api.clone(), act_once)).route_layer(Extension(CustomersOnly))
+    };
+    serve(routes.merge(polls::routes()), api)
 }
 
 fn serve(routes: Routes, api: Api) -> Router {

@@ -4,7 +4,7 @@ use utoipa_axum::routes;
 use super::reply::Reply;
 use super::reply::Routes;
 use crate::extract::{Id, Input, Query};
-use hookhaul_control::access::{Access, Read, Resend};
+use hookhaul_control::access::{Access, Resend, View};
 use hookhaul_control::page::{Page, Paging};
 use hookhaul_control::replays::{self, NewReplay, ReplayAnswer, ReplayTask};
 
@@ -20,7 +20,7 @@ pub fn routes() -> Routes {
     get, path = "/webhooks/apps/{app_slug}/deliveries/replay", tag = "Replays",
     params(Paging), responses((status = OK, body = Page<ReplayTask>))
 )]
-async fn list_replays(app: Access<Read>, Query(paging): Query<Paging>) -> Reply<Page<ReplayTask>> {
+async fn list_replays(app: Access<View>, Query(paging): Query<Paging>) -> Reply<Page<ReplayTask>> {
     Reply(replays::list(&app, &paging).await)
 }
 
@@ -40,7 +40,7 @@ async fn create_replay(app: Access<Resend>, Input(new): Input<NewReplay>) -> Rep
     get, path = "/webhooks/apps/{app_slug}/deliveries/replay/{task_id}", tag = "Replays",
     responses((status = OK, body = ReplayTask))
 )]
-async fn get_replay(app: Access<Read>, Id(id): Id<ReplayId>) -> Reply<ReplayTask> {
+async fn get_replay(app: Access<View>, Id(id): Id<ReplayId>) -> Reply<ReplayTask> {
     Reply(replays::get(&app, id).await)
 }
 

@@ -8,7 +8,8 @@ use utoipa_axum::routes;
 
 use super::reply::{Reply, Routes};
 use super::{
-    analytics, apps, catalogs, deliveries, endpoints, events, exports, keys, plans, replays, sessions, triggers,
+    analytics, apps, audit, catalogs, deliveries, endpoints, events, exports, keys, plans, replays, search, sessions,
+    triggers,
 };
 
 pub fn managing() -> Routes {
@@ -23,6 +24,8 @@ pub fn managing() -> Routes {
         analytics::routes(),
         exports::routes(),
         plans::routes(),
+        search::routes(),
+        audit::routes(),
         keys::routes(),
         sessions::routes(),
     ];

@@ -35,7 +35,11 @@ pub fn routes() -> Routes {
     get, path = "/webhooks/search", tag = "Apps",
     params(Sought, Paging), responses((status = OK, body = SearchResult))
 )]
-async fn search_everywhere(permit: Permit<Read>, Query(Sought { q }): Query<Sought>, Query(paging): Query<Paging>) -> Reply<SearchResult> {
+async fn search_everywhere(
+    permit: Permit<Read>,
+    Query(Sought { q }): Query<Sought>,
+    Query(paging): Query<Paging>,
+) -> Reply<SearchResult> {
     Reply(search::everywhere(&permit, &q, &paging).await)
 }
 

@@ -73,7 +73,7 @@ async fn rotate_secret(
 
 async fn get_headers(TheEndpoint(app, id): TheEndpoint<View>) -> Result<Json<Value>> {
     let (shown, hidden): (BTreeMap<_, _>, BTreeMap<_, _>) =
-        svix::endpoints::headers(&app, id).await?.into_iter().partition(|(_, value)| value.is_some());
+        svix::endpoints::reveal_headers(&app, id).await?.into_iter().partition(|(_, value)| value.is_some());
     Ok(Json(json!({ "headers": shown, "sensitive": Vec::from_iter(hidden.keys()) })))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use bytes::Bytes;
-use hookhaul_control::access::{Administer, Manage, View};
+use hookhaul_control::access::{Administer, Resend, View};
 use hookhaul_control::endpoints;
 use hookhaul_control::svix::{deliveries, event_types, messages};
 use hookhaul_intake::Offer;
@@ -126,13 +126,13 @@ async fn expunge_payloads(
 }
 
 /// The libraries fail on an answer with no body.
-async fn resend_message(TheMessage(app, message): TheMessage<Manage>, path: Path) -> Result<(StatusCode, Json<Value>)> {
+async fn resend_message(TheMessage(app, message): TheMessage<Resend>, path: Path) -> Result<(StatusCode, Json<Value>)> {
     deliveries::resend(&app, message.id, endpoints::resolve(&app, path.get("endpoint")).await?).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({}))))
 }
 
 async fn send_example(
-    TheEndpoint(app, id): TheEndpoint<Manage>,
+    TheEndpoint(app, id): TheEndpoint<Resend>,
     asked: Asked,
     Input(input): Input<Example>,
 ) -> Result<Json<MessageOut>> {

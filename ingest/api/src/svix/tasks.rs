@@ -1,7 +1,7 @@
 //! Background tasks: starting them, and seeing how far they are.
 
 use axum::Json;
-use hookhaul_control::access::{Access, Administer, Manage, Permit, View};
+use hookhaul_control::access::{Access, Administer, Permit, Resend, View};
 use hookhaul_control::svix::tasks::{self, NewResending, Task, TaskStatus};
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::Moment;
@@ -53,7 +53,7 @@ fn shown(Task { id, kind, status, count, completed_at }: Task) -> Value {
     json!({ "id": id.for_svix(), "task": kind, "status": status, "data": kind.data(count), "updatedAt": updated_at })
 }
 
-async fn start(app: &Access<Manage>, id: EndpointId, kind: TaskKind, input: ReplayIn) -> Started {
+async fn start(app: &Access<Resend>, id: EndpointId, kind: TaskKind, input: ReplayIn) -> Started {
     let ReplayIn { since, until, event_types, channel, tag, status, status_code_class } = input;
     let (progress, status_class) =
         (progress_of("status", status)?, checked_class("statusCodeClass", status_code_class)?);
@@ -62,15 +62,15 @@ async fn start(app: &Access<Manage>, id: EndpointId, kind: TaskKind, input: Repl
     Ok((StatusCode::ACCEPTED, Json(shown(tasks::resend(app, id, new).await?))))
 }
 
-async fn recover_failures(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): Input<ReplayIn>) -> Started {
+async fn recover_failures(TheEndpoint(app, id): TheEndpoint<Resend>, Input(input): Input<ReplayIn>) -> Started {
     start(&app, id, TaskKind::Recover, input).await
 }
 
-async fn replay_missing(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): Input<ReplayIn>) -> Started {
+async fn replay_missing(TheEndpoint(app, id): TheEndpoint<Resend>, Input(input): Input<ReplayIn>) -> Started {
     start(&app, id, TaskKind::ReplayMissing, input).await
 }
 
-async fn replay_in_bulk(TheEndpoint(app, id): TheEndpoint<Manage>, Input(input): Input<ReplayIn>) -> Started {
+async fn replay_in_bulk(TheEndpoint(app, id): TheEndpoint<Resend>, Input(input): Input<ReplayIn>) -> Started {
     start(&app, id, TaskKind::BulkReplay, input).await
 }
 

@@ -146,7 +146,8 @@ async fn events(
     let contents = search.query(contents, &[&app.id, &after, &last]).await?;
     let mut contents: HashMap<EventId, Typed> = contents.into_iter().map(|content| (content.id, content)).collect();
     let events = events.into_iter().map(events::Stored::shown).map(|event| {
-        let content = contents.remove(&event.event_id).map(Typed::shown).transpose()?.unwrap_or_default();
+        let content =
+            contents.remove(&event.event_id).map(|it| it.shown(&app.redaction)).transpose()?.unwrap_or_default();
         Ok(EventHistory { content, deliveries: deliveries.remove(&event.event_id).unwrap_or_default(), event })
     });
     events.collect()

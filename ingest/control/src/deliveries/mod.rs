@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 
 use self::view::{ATTEMPTS, DELIVERIES, SHOWN, StoredAttempt, StoredDelivery};
 pub use self::view::{Attempt, AttemptTrigger, Delivery, DeliveryDetails, HoldReason};
-use crate::access::{Access, Manage, OpenApp};
+use crate::access::{Access, OpenApp, Resend};
 use crate::change::change;
 use crate::page::{Page, Paging, listing};
 use crate::{endpoints, payloads};
@@ -136,7 +136,7 @@ pub async fn attempts(app: &OpenApp, id: DeliveryId, paging: &Paging) -> Result<
 }
 
 /// Makes it due now, with a fresh allowance of attempts.
-pub async fn retry(app: &Access<Manage>, id: DeliveryId) -> Result<Delivery> {
+pub async fn retry(app: &Access<Resend>, id: DeliveryId) -> Result<Delivery> {
     let mut change = change(app).await?;
     let mut tickets = transitions::hurry(&change, app.id, id).await?;
     if tickets.is_empty() {

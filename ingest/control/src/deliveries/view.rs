@@ -90,7 +90,7 @@ pub struct Attempt {
     pub trigger: Option<AttemptTrigger>,
     /// If it failed: what is wrong, and who can mend it.
     pub advice: Option<String>,
-    /// Null without a transformation, and for a caller who may not see secrets.
+    /// Null without a transformation, and for a caller who may not see secrets or the whole payload.
     pub request: Option<SentRequest>,
 }
 
@@ -184,7 +184,7 @@ impl StoredDelivery {
             max_attempts: self.max_attempts,
             http_status_code: self.http_status,
             response_time_ms: self.response_time_ms,
-            error: unattempted.or(self.error),
+            error: unattempted.or(self.error.map(|error| app.redaction.error(error))),
             timestamp: id.time(),
             last_attempt_at: self.started_at,
             next_retry_at: self.due_at.filter(|_| status == Status::Pending && attempt_number > 0),
@@ -196,6 +196,7 @@ impl StoredDelivery {
 impl StoredAttempt {
     pub fn shown(self, app: &OpenApp, delivery: DeliveryId) -> Attempt {
         let (mut error, advice) = (self.error.clone(), advice(self.http_status, self.error.as_deref()));
+        let (redaction, has_answer) = (&app.redaction, self.answer.is_some());
         let Exchange { headers, body, request } = match self.answer.map(|stored| unpack_answer(stored, delivery)) {
             None => Exchange { headers: self.response_headers, body: self.response_body, request: None },
             Some(answer) => answer.inspect_err(|damage| error = Some(damage.to_string())).unwrap_or_default(),
@@ -205,13 +206,13 @@ impl StoredAttempt {
             timestamp: self.started_at,
             http_status_code: self.http_status,
             response_time_ms: self.response_time_ms,
-            error,
-            response_body: body,
-            response_headers: headers.as_deref().map(by_name),
-            url: self.url.map(|url| app.caller.shown_url(&url).to_owned()),
+            error: error.map(|error| redaction.error(error)),
+            response_body: redaction.body(body),
+            response_headers: headers.map(|lines| redaction.headers(by_name(&lines))),
+            url: self.url.map(|url| redaction.url(app.caller.shown_url(&url), has_answer.then_some(request.is_some()))),
             trigger: self.manual.map(|manual| if manual { AttemptTrigger::Manual } else { AttemptTrigger::Scheduled }),
             advice,
-            request: request.filter(|_| app.caller.may::<Manage>()),
+            request: request.filter(|_| app.caller.may::<Manage>() && !redaction.has_paths()),
         }
     }
 }

@@ -40,7 +40,11 @@ row! {
     }
 }
 
-pub async fn across_apps(permit: &Permit<Read>, health: Option<EndpointHealth>, paging: &Paging) -> Result<Page<EndpointSummary>> {
+pub async fn across_apps(
+    permit: &Permit<Read>,
+    health: Option<EndpointHealth>,
+    paging: &Paging,
+) -> Result<Page<EndpointSummary>> {
     const MATCHING: &str = "
         SELECT id, app_id, health, is_active, failure_count, failing_since, last_failure_at, auto_disabled_at FROM endpoints,
         LATERAL (SELECT CASE WHEN NOT is_active THEN 'disabled' WHEN failure_count > 0 THEN 'failing' ELSE 'healthy' END AS health) AS state
@@ -51,6 +55,10 @@ pub async fn across_apps(permit: &Permit<Read>, health: Option<EndpointHealth>, 
                (SELECT slug FROM apps WHERE id = page.app_id) AS app_slug, (SELECT name FROM app_specs WHERE app_id = page.app_id) AS app_name
         FROM page CROSS JOIN LATERAL (SELECT spec FROM endpoint_specs WHERE endpoint_id = page.id LIMIT 1) AS own";
     let Permit { service, caller, .. } = permit;
-    let shown = |it: EndpointSummary| Ok(EndpointSummary { url: it.url.as_deref().map(|url| caller.shown_url(url).to_owned()), ..it });
-    listing!(EndpointSummary, 2, MATCHING, SHOWN, NewestFirst).page(&service.database, &[&health, &caller.app], paging, shown).await
+    let shown = |it: EndpointSummary| {
+        Ok(EndpointSummary { url: it.url.as_deref().map(|url| caller.shown_url(url).to_owned()), ..it })
+    };
+    listing!(EndpointSummary, 2, MATCHING, SHOWN, NewestFirst)
+        .page(&service.database, &[&health, &caller.app], paging, shown)
+        .await
 }

@@ -1,5 +1,6 @@
 //! Endpoints: where an app's events go, and how.
 
+mod across_apps;
 pub(crate) mod indexes;
 mod plan;
 pub(crate) mod stored;
@@ -20,6 +21,7 @@ use hookhaul_shared::svix::news::{self, News};
 use hookhaul_shared::{concatcp, row, sql};
 use serde_json::{Value, json};
 
+pub use self::across_apps::{EndpointHealth, EndpointSummary, across_apps};
 pub(crate) use self::plan::plan;
 use self::stored::{ENDPOINTS, Stored, find, save, shown};
 pub use self::uids::{put, resolve};

@@ -38,6 +38,7 @@ struct Pending {
     nonce: String,
     verifier: String,
     began: Time,
+    next: String,
 }
 
 pub struct Begun {
@@ -45,6 +46,13 @@ pub struct Begun {
     pub url: String,
     /// For the browser to bring back.
     pub pending: String,
+}
+
+pub struct Ended {
+    /// Of the new session.
+    pub token: String,
+    /// As it was given to [`begin`].
+    pub next: String,
 }
 
 /// What the provider sends the browser back with.
@@ -67,7 +75,7 @@ fn configured(service: &Service) -> Result<(&Oidc, &Provider, String)> {
     Ok((oidc, provider, format!("{}{CALLBACK_PATH}", service.operators_url)))
 }
 
-pub async fn begin(service: &Service) -> Result<Begun> {
+pub async fn begin(service: &Service, next: &str) -> Result<Begun> {
     let (oidc, provider, redirect_uri) = configured(service)?;
     let discovery = provider.discover(oidc).await?;
     let [state, nonce, verifier] = [(); 3].map(|()| URL_SAFE_NO_PAD.encode(random_bytes::<32>()));
@@ -84,7 +92,10 @@ pub async fn begin(service: &Service) -> Result<Begun> {
     let url = Url::parse_with_params(&discovery.authorization_endpoint, query).map_err(|error| {
         Error::unavailable(format!("the identity provider's authorization endpoint is no URL: {error}"))
     })?;
-    let pending = service.settings.sealer.seal(SEALED_FOR, &Pending { state, nonce, verifier, began: Utc::now() });
+    let pending = service
+        .settings
+        .sealer
+        .seal(SEALED_FOR, &Pending { state, nonce, verifier, began: Utc::now(), next: next.to_owned() });
     Ok(Begun { url: url.into(), pending: URL_SAFE_NO_PAD.encode(pending) })
 }
 
@@ -103,8 +114,7 @@ fn scopes(oidc: &Oidc, discovery: &Discovery) -> String {
     scopes.join(" ")
 }
 
-/// Gives the new session's token.
-pub async fn end(service: &Arc<Service>, pending: Option<&str>, callback: Callback) -> Result<String> {
+pub async fn end(service: &Arc<Service>, pending: Option<&str>, callback: Callback) -> Result<Ended> {
     let (oidc, provider, redirect_uri) = configured(service)?;
     let sealed = pending.and_then(|text| URL_SAFE_NO_PAD.decode(text).ok());
     let pending = sealed.and_then(|sealed| service.settings.sealer.open::<Pending>(SEALED_FOR, &sealed).ok());
@@ -140,7 +150,7 @@ pub async fn end(service: &Arc<Service>, pending: Option<&str>, callback: Callba
     if claims.iter().any(|more| more["sub"] != claims[0]["sub"]) {
         return Err(refused("the userinfo endpoint speaks of another user than the ID token"));
     }
-    admit(service, oidc, &claims).await
+    Ok(Ended { token: admit(service, oidc, &claims).await?, next: pending.next })
 }
 
 /// `claims` are those of the ID token, and then of the userinfo endpoint.

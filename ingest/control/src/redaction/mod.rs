@@ -21,12 +21,13 @@ const HARMLESS_HEADERS: [&str; 5] = ["content-length", "content-type", "date", "
 pub struct Redaction {
     paths: Arc<[Vec<String>]>,
     pub hides_payloads: bool,
+    allows_scripts: bool,
 }
 
 impl Redaction {
-    pub fn new(caller: &Caller, paths: &[String]) -> Self {
+    pub fn new(caller: &Caller, paths: &[String], allows_scripts: bool) -> Self {
         let paths = paths.iter().filter(|_| !caller.may::<Administer>()).map(|path| path_steps(path));
-        Self { paths: paths.collect(), hides_payloads: !caller.may::<ViewPayloads>() }
+        Self { paths: paths.collect(), hides_payloads: !caller.may::<ViewPayloads>(), allows_scripts }
     }
 
     pub fn has_paths(&self) -> bool {
@@ -50,10 +51,17 @@ impl Redaction {
         headers
     }
 
+    /// Where an attempt went. `was_scripted` is None if that is no longer known.
+    pub fn url(&self, url: &str, was_scripted: Option<bool>) -> String {
+        let is_hidden = (self.has_paths() || self.hides_payloads) && was_scripted.unwrap_or(self.allows_scripts);
+        if is_hidden { REDACTED } else { url }.to_owned()
+    }
+
     /// An error starts with its kind, which is ours. The rest can quote a receiver or a script.
     pub fn error(&self, error: String) -> String {
         let kind = error.split(": ").next().unwrap_or_default();
-        if !self.has_paths() && !(self.hides_payloads && kind.contains("transformation")) {
+        let is_hidden = self.has_paths() || self.hides_payloads && kind.contains("transformation");
+        if !is_hidden {
             error
         } else if kind.starts_with("the redirect") {
             "the redirect was not followed".to_owned()

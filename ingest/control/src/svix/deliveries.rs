@@ -11,7 +11,7 @@ use hookhaul_shared::{concatcp, row, sql};
 
 use super::messages::{MESSAGES, Message, MessageFilter, PASSES};
 use super::window::{BY_ID, Window};
-use crate::access::{Access, Manage, OpenApp};
+use crate::access::{Access, OpenApp, Resend};
 use crate::change::change;
 use crate::endpoints::stored::{EVER, Stored, shown};
 use crate::{endpoints, payloads, rollups};
@@ -97,7 +97,7 @@ pub async fn of_message(app: &OpenApp, event: EventId, window: Window<EndpointId
 
 /// One attempt, whether or not the endpoint got the event before. A delivery that awaits its retry is hurried
 /// instead, and keeps its schedule; one whose attempt is under way is left to it.
-pub async fn resend(app: &Access<Manage>, event: EventId, endpoint: EndpointId) -> Result<()> {
+pub async fn resend(app: &Access<Resend>, event: EventId, endpoint: EndpointId) -> Result<()> {
     let id = event.delivery_to(endpoints::get(app, endpoint).await?.number);
     if payloads::read(app, event).await?.is_erased() {
         return Err(Error::conflict("has been expunged, so the message cannot be sent again").of_field("payload"));

@@ -14,7 +14,7 @@ use super::event_types;
 use super::window::{BY_ID, Window};
 use crate::access::{Access, Administer, Manage, OpenApp};
 use crate::endpoints::stored::{ENDPOINTS, Stored, find, shown};
-use crate::{apps, catalogs, endpoints};
+use crate::{apps, catalogs, endpoints, reveals};
 
 const MOST_OLD_SECRETS: usize = 10;
 const NEVER_SHOWN: [&str; 6] =
@@ -83,12 +83,22 @@ pub async fn headers(app: &OpenApp, id: EndpointId) -> Result<BTreeMap<String, O
         .collect())
 }
 
+/// The same, for showing them.
+pub async fn reveal_headers(app: &OpenApp, id: EndpointId) -> Result<BTreeMap<String, Option<String>>> {
+    let headers = headers(app, id).await?;
+    if headers.values().any(Option::is_some) {
+        reveals::of_secret(app, id, format!("{headers:?}")).await?;
+    }
+    Ok(headers)
+}
+
 /// The one that signs: its own, or else its app's.
 pub async fn secret(app: &Access<Manage>, id: EndpointId) -> Result<String> {
-    match endpoints::get(app, id).await?.config.secrets.secrets {
-        Some(own) => Ok(own.newest().reveal()),
-        None => Ok(apps::config(app).await?.secrets.secrets.newest().reveal()),
-    }
+    let secret = match endpoints::get(app, id).await?.config.secrets.secrets {
+        Some(own) => own.newest().reveal(),
+        None => apps::config(app).await?.secrets.secrets.newest().reveal(),
+    };
+    reveals::of_secret(app, id, secret.clone()).await.map(|()| secret)
 }
 
 /// Without `next`, a secret of the same kind is made. No grace ends no earlier overlap. Gives what receivers need.

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 
 use super::apps::{Found, find};
 use super::window::{BY_ID, Window};
-use crate::access::{Access, Administer, Manage, OpenApp, Permit, Publish};
+use crate::access::{Access, Administer, OpenApp, Permit, Publish, Resend};
 use crate::change::change;
 use crate::payloads::{self, Content};
 use crate::service::Service;
@@ -86,7 +86,7 @@ pub async fn publish(permit: &Permit<Publish>, app: &str, offer: Offer, extras: 
 }
 
 /// To one endpoint, if it wants such events.
-pub async fn publish_example(app: &Access<Manage>, endpoint: EndpointId, offer: Offer) -> Result<EventId> {
+pub async fn publish_example(app: &Access<Resend>, endpoint: EndpointId, offer: Offer) -> Result<EventId> {
     crate::endpoints::get(app, endpoint).await?;
     let offers = [offer.with(Extras { only_endpoint: Some(endpoint), ..Extras::default() })?];
     change(app).await?.commit(Entry::new("endpoint.sent_example").of(endpoint)).await?;

@@ -12,7 +12,7 @@ use hookhaul_shared::svix::{Progress, TaskKind};
 use hookhaul_shared::{keywords, row, sql};
 
 use super::window::{BY_ID, Window};
-use crate::access::{Access, Administer, Manage, Permit, View};
+use crate::access::{Access, Administer, Permit, Resend, View};
 use crate::change::change;
 use crate::{endpoints, replays};
 
@@ -86,7 +86,7 @@ pub async fn get(permit: &Permit<View>, id: ReplayId) -> Result<Task> {
 }
 
 /// It leaves a disabled endpoint disabled, and what it queues for one is held.
-pub async fn resend(app: &Access<Manage>, endpoint: EndpointId, new: NewResending) -> Result<Task> {
+pub async fn resend(app: &Access<Resend>, endpoint: EndpointId, new: NewResending) -> Result<Task> {
     let (endpoint, finished_by) = (endpoints::get(app, endpoint).await?, app.database.now().await?);
     let (since, until) = period(Some(new.since), new.until, "until")?;
     let (until, unsent) = (until.min(finished_by.max(Utc::now())), new.kind == TaskKind::ReplayMissing);

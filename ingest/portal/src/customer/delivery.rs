@@ -12,7 +12,7 @@ use crate::view::parts::{PAGE_SIZE, Tone, card, code, facts, from_now, heading, 
 use crate::view::words::{Done, milliseconds};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
-use hookhaul_control::access::Manage;
+use hookhaul_control::access::Resend;
 use hookhaul_control::deliveries::{self, Attempt, AttemptTrigger, DeliveryDetails, HoldReason};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::Paging;
@@ -40,7 +40,7 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
     let urls = endpoints::urls(&visit.open).await?;
 
     let (here, (tone, state)) = (&visit.frame.path, delivery_state(&delivery));
-    let can_retry = visit.may::<Manage>() && !content.is_erased() && urls.contains_key(&delivery.endpoint_id);
+    let can_retry = visit.may::<Resend>() && !content.is_erased() && urls.contains_key(&delivery.endpoint_id);
     let retry = html! {
         @match delivery.status {
             _ if !can_retry => {},

@@ -1,5 +1,7 @@
 //! One endpoint: how it is doing, and what can be done to it.
 
+use std::slice;
+
 use axum::response::Response;
 use axum::routing::{get, post};
 use chrono::Utc;
@@ -20,12 +22,12 @@ use crate::view::parts::{Tone, card, code, heading, notice, secret};
 use crate::view::words::{Done, milliseconds, sentence};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
-use hookhaul_control::access::Manage;
+use hookhaul_control::access::{Manage, Resend};
 use hookhaul_control::deliveries::{self, DeliveryFilter};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::Paging;
 use hookhaul_control::probes::{self, TestEvent, TestResult};
-use hookhaul_control::{catalogs, rotation};
+use hookhaul_control::{catalogs, reveals, rotation};
 use hookhaul_shared::error::Result;
 
 pub fn routes() -> Routes {
@@ -86,6 +88,10 @@ async fn delete(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
 
 async fn page(visit: &AppVisit, id: EndpointId, tested: Option<&(Form, Option<TestResult>)>) -> Result<Response> {
     let endpoint = endpoints::get(&visit.open, id).await?;
+    reveals::of_endpoints(&visit.open, slice::from_ref(&endpoint)).await?;
+    if endpoint.config.secrets.secrets.is_none() {
+        reveals::of_app(&visit.open, &visit.app).await?;
+    }
     let filter = DeliveryFilter { endpoint_id: Some(id), ..Default::default() };
     let recent = deliveries::list(&visit.open, &filter, &Paging { limit: Some(10), ..Paging::default() }).await?.data;
     let (here, known) = (&address(visit, id, ""), catalogs::offered_to(&visit.open).await?);
@@ -99,7 +105,7 @@ async fn page(visit: &AppVisit, id: EndpointId, tested: Option<&(Form, Option<Te
         }
         .columns {
             div {
-                @if visit.may::<Manage>() { (test_card(visit, &endpoint, &known, tested)) }
+                @if visit.may::<Resend>() { (test_card(visit, &endpoint, &known, tested)) }
                 (card("Recent deliveries", html! {
                     (visit.live("recent", here, true, html! {
                         @if recent.is_empty() {

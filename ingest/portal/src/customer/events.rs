@@ -146,6 +146,7 @@ pub fn payload_card(content: &Content) -> Markup {
             "Body",
             html! { p.muted { (content.content_type.as_deref().unwrap_or_default()) } pre tabindex="0" { (body) } },
         ),
+        _ if content.payload_withheld => card("Payload", html! { p.muted { "Support is not shown payloads." } }),
         _ => card("Payload", html! { p.muted { "It has been erased." } }),
     }
 }

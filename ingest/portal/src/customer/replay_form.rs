@@ -3,7 +3,7 @@
 use axum::response::Response;
 use axum::routing::get;
 use chrono::{TimeDelta, Utc};
-use hookhaul_control::access::Manage;
+use hookhaul_control::access::Resend;
 use hookhaul_control::endpoints;
 use hookhaul_control::replays::{self, NewReplay};
 use hookhaul_shared::error::{Error, Result};
@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
 
 /// The query may fill in some fields, or all of them.
 async fn blank(visit: AppVisit) -> Result<Response> {
-    visit.access::<Manage>()?;
+    visit.access::<Resend>()?;
     let mut values = visit.fields.clone();
     if values.all("status").next().is_none() && !values.has("only_count") {
         values = values.with("status", Some("permanently_failed")).with("include_missed", Some("yes"));
@@ -49,7 +49,7 @@ fn read(fields: &Fields) -> Result<NewReplay> {
 }
 
 async fn start(visit: AppVisit) -> Result<Response> {
-    visit.access::<Manage>()?;
+    visit.access::<Resend>()?;
     if visit.fields.has("only_count") {
         return Ok(visit.frame.redirect(&format!("{}?{}", visit.frame.path, visit.fields.query())));
     }

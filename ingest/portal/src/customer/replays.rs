@@ -3,7 +3,7 @@
 use axum::response::Response;
 use axum::routing::{get, post};
 use hookhaul_api::extract::Id;
-use hookhaul_control::access::Manage;
+use hookhaul_control::access::Resend;
 use hookhaul_control::deliveries::replayed::{self, Outcome};
 use hookhaul_control::endpoints;
 use hookhaul_control::replays::{self, ReplayTask};
@@ -54,7 +54,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
             ),
         ]);
     }
-    let new = html! { @if visit.may::<Manage>() { a.button.primary href=(visit.to("/replays/new")) { "New replay" } } };
+    let new = html! { @if visit.may::<Resend>() { a.button.primary href=(visit.to("/replays/new")) { "New replay" } } };
     let body = html! {
         (heading("Replays", "A replay sends past events again, oldest first and at a steady pace.", new))
         @if page.total == 0 {
@@ -73,7 +73,7 @@ async fn show(visit: AppVisit, Id(id): Id<ReplayId>) -> Result<Response> {
     let outcome = replayed::outcome(&visit.open, id).await?;
     let page = replayed::list(&visit.open, id, visit.fields.optional("status")?, &visit.paging()?).await?;
     let stop = html! {
-        @if task.completed_at.is_none() && visit.may::<Manage>() {
+        @if task.completed_at.is_none() && visit.may::<Resend>() {
             (visit.confirm(&address(&visit, task, "/cancel"), "Stop replay", "Stop this replay?", html! {
                 p { "What it has queued is still sent, and the rest is not." }
             }))

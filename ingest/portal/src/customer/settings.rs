@@ -17,7 +17,7 @@ use hookhaul_control::access::{Administer, Manage};
 use hookhaul_control::apps;
 use hookhaul_control::sessions::{self, NewLink, TicketType};
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::model::AppConfig;
+use hookhaul_shared::model::{AppConfig, Wait};
 use hookhaul_shared::signing::Scheme;
 
 const EMAILS: &str = "failure_notification_emails";
@@ -47,6 +47,8 @@ impl Forms {
             .with("event_catalog_slug", app.catalog_slug.as_ref())
             .with("validate_payloads", app.spec.validate_payloads.then_some("yes"))
             .with("allow_transformations", app.spec.allow_transformations.then_some("yes"))
+            .with("retention", app.spec.retention.map(Wait))
+            .with("redact_paths", Some(app.spec.redact_paths.join("\n")))
             .with("is_active", app.is_active.then_some("yes"))
             .with("ed25519", app.spec.signature_schemes.contains(&Scheme::Ed25519).then_some("yes"));
         let values = pairs::fill(values, "metadata", &app.spec.metadata);
@@ -100,6 +102,12 @@ async fn update(visit: AppVisit) -> Result<()> {
         fields.set("validate_payloads", &mut app.spec.validate_payloads, Fields::ticked)?;
         fields.set("allow_transformations", &mut app.spec.allow_transformations, Fields::ticked)?;
         fields.set("is_active", &mut app.is_active, Fields::ticked)?;
+        fields.set("retention", &mut app.spec.retention, |fields, name| {
+            Ok(fields.optional::<Wait>(name)?.map(|wait| wait.0))
+        })?;
+        fields.set("redact_paths", &mut app.spec.redact_paths, |fields, name| {
+            Ok(fields.text(name).lines().map(str::trim).filter(|path| !path.is_empty()).map(str::to_owned).collect())
+        })?;
         if fields.changed(&["ed25519"]) {
             app.spec.signature_schemes.retain(|scheme| *scheme != Scheme::Ed25519);
             app.spec.signature_schemes.extend(fields.has("ed25519").then_some(Scheme::Ed25519));
@@ -127,11 +135,11 @@ fn apply_defaults(fields: &Fields, app: &mut AppConfig) -> Result<()> {
 
 async fn make_link(visit: AppVisit) -> Result<Response> {
     let new = NewLink {
-        actor: None,
         _ticket_type: TicketType::WebhookAppAccess,
         webhook_app_slug: visit.open.slug.clone(),
         expires_in: visit.fields.number("expires_in")?,
         read_only: Some(visit.fields.has("read_only")),
+        actor: visit.fields.optional("actor")?,
     };
     let link = sessions::create_link(&visit.permit()?, new).await?;
     visit.done_showing(&link.url, &visit.to("/settings")).await
@@ -184,7 +192,7 @@ fn links(visit: &AppVisit, made: Option<String>) -> Markup {
     html! {
         p.muted { "Whoever has a link sees this app alone, and can manage its endpoints." }
         (visit.post(&visit.to("/settings/link"), html! {
-            .inline { (form.choice("expires_in", "Valid for", "", lengths)) button.primary { "Make a link" } }
+            .inline { (form.text_like("actor", "For whom", "", "A name for the audit log")) (form.choice("expires_in", "Valid for", "", lengths)) button.primary { "Make a link" } }
             (form.tick("read_only", "Read only", "It shows no secrets, and changes nothing."))
         }))
         @if let Some(link) = made {
@@ -211,6 +219,10 @@ async fn app_form(visit: &AppVisit, form: &Form) -> Result<Markup> {
         (form.tick("allow_transformations", "Allow transformations", "Let its endpoints reshape their requests with JavaScript."))
         (form.tick("is_active", "Active", "An inactive app refuses events, and holds what is waiting."))
         (form.tick("ed25519", "Sign with Ed25519 too", "Receivers can then verify Standard Webhooks with a public key."))
+        (form.folded("Privacy", &["retention", "redact_paths"], html! {
+            (form.text_like("retention", "Keep history for", "Left empty, for as long as the installation does.", "7d"))
+            (form.lines("redact_paths", "Redacted paths", "One on each line, such as card.number or items.*.name. Only admins see these values, and receivers' answers."))
+        }))
         (form.folded("Notes", &["metadata_name", "metadata"], naming::metadata(form)))
         h3 { "What new endpoints start with" }
         (schedule::controls(form))

@@ -10,6 +10,7 @@ use crate::view::parts::{card, code, heading, secret, time};
 use crate::view::words::Done;
 use crate::visit::AppVisit;
 use hookhaul_control::access::Manage;
+use hookhaul_control::reveals;
 use hookhaul_control::rotation::{self, Timing};
 use hookhaul_shared::error::Result;
 
@@ -128,7 +129,8 @@ fn with_ed25519(visit: &AppVisit, jwks: &str) -> Markup {
     }
 }
 
-async fn show(visit: AppVisit) -> Response {
+async fn show(visit: AppVisit) -> Result<Response> {
+    reveals::of_app(&visit.open, &visit.app).await?;
     let (app, service) = (&visit.app, &visit.frame.service);
     let jwks = format!("{}/webhooks/apps/{}/jwks.json", service.public_url, app.slug);
     let with_secret = html! {
@@ -160,5 +162,5 @@ async fn show(visit: AppVisit) -> Response {
             @if app.spec.signature_schemes.contains(&Scheme::Ed25519) { (card("With an Ed25519 key", with_ed25519(&visit, &jwks))) }
         }
     };
-    visit.page("Signing", body)
+    Ok(visit.page("Signing", body))
 }

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use axum::routing::post;
 use hookhaul_api::extract::Id;
-use hookhaul_control::access::Manage;
+use hookhaul_control::access::{Manage, Resend};
 use hookhaul_control::deliveries::{self, Delivery, DeliveryFilter, StatusFilter};
 use hookhaul_control::health::{self, Backlog};
 use hookhaul_control::page::Paging;
@@ -72,7 +72,7 @@ pub async fn trouble(visit: &AppVisit, endpoint: &Endpoint, recent: &[Delivery])
             a.button href=(visit.to(format!("/replays/{}", task.task_id))) {
                 "Recovering: " (number(task.processed)) " of " (number(task.total_count)) " queued"
             }
-        } @else if visit.may::<Manage>() {
+        } @else if visit.may::<Resend>() {
             (cure(visit, endpoint.id, &backlog))
         }
     };
@@ -134,9 +134,11 @@ fn cure(visit: &AppVisit, id: EndpointId, backlog: &Backlog) -> Markup {
                     button.primary { "Recover" }
                 }))
                 a.button href=(visit.to(format!("/replays/new?{}", some.query()))) { "Choose some" }
-                (visit.confirm(&address(visit, id, "/dismiss"), "Dismiss", "Stop offering these events?", html! {
-                    p { "They are not sent, and this page no longer counts them. A replay can still send them." }
-                }))
+                @if visit.may::<Manage>() {
+                    (visit.confirm(&address(visit, id, "/dismiss"), "Dismiss", "Stop offering these events?", html! {
+                        p { "They are not sent, and this page no longer counts them. A replay can still send them." }
+                    }))
+                }
             }
         }
     }

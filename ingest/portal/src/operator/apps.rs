@@ -36,7 +36,10 @@ async fn list(visit: Visit) -> Result<Response> {
     let body = html! {
         (heading("Apps", "An app is one customer's endpoints, keys and history.", new))
         @if !failing.is_empty() {
-            (card("Failing endpoints", table(&["Endpoint", "~App", "Status", "~Failures in a row", "~Began"], failing.iter().map(failing_row))))
+            (card("Failing endpoints", html! {
+                (table(&["Endpoint", "~App", "Status", "~Failures in a row", "~Began"], failing.iter().map(failing_row)))
+                a href="health" { "See them all" }
+            }))
         }
         form.inline.search action="apps" role="search" {
             (Form::of(visit.fields.clone()).text_like("search", "Search", "", "Name or slug"))

@@ -2,6 +2,7 @@
 
 use axum::response::Response;
 use axum::routing::{get, post};
+use chrono::Utc;
 use hookhaul_shared::model::KeyId;
 use maud::html;
 
@@ -15,8 +16,9 @@ use hookhaul_control::access::Scope;
 use hookhaul_control::keys::{self, Key, NewKey};
 use hookhaul_shared::error::Result;
 
-const SCOPES: [(Scope, &str); 3] = [
+const SCOPES: [(Scope, &str); 4] = [
     (Scope::Publish, "Publish: only triggers events"),
+    (Scope::Support, "Support: sees no payloads, and may send again"),
     (Scope::Read, "Read: sees all but secrets"),
     (Scope::Admin, "Admin: does everything"),
 ];
@@ -34,7 +36,7 @@ async fn create(visit: Visit) -> Result<Response> {
     let created = async {
         let (name, scope, app_slug) =
             (fields.required("name")?, fields.required("scope")?, fields.optional("app_slug")?);
-        keys::create(&permit, NewKey { name, scope, app_slug, expires_at: None }).await
+        keys::create(&permit, NewKey { name, scope, app_slug, expires_at: fields.optional("expires_at")? }).await
     };
     match created.await {
         Ok(key) => visit.done_showing(&key.key, "keys").await,
@@ -52,10 +54,15 @@ async fn page(visit: &Visit, form: Form, made: Option<String>) -> Result<Respons
     let row =
         |key: &Key| {
             vec![
-            html! { (key.name) },
+            html! { (key.name) @if let Some(prefix) = &key.prefix { p.hint { code { (prefix) "…" } } } },
             badge(Tone::Quiet, key.scope.as_str()),
             html! { @match &key.app_slug { Some(slug) => code { (slug) }, None => "All" } },
             from_now(key.created_at),
+            key.last_used_at.map_or_else(|| html! { "Not yet" }, from_now),
+            match key.expires_at {
+                Some(at) if at <= Utc::now() => badge(Tone::Bad, "Expired"),
+                at => at.map_or_else(|| html! { "Never" }, from_now),
+            },
             visit.confirm(&format!("keys/{}/revoke", key.id), "Revoke", "Revoke this key?", html! {
                 p { "“" (key.name) "” stops working within a second, and so do the customer links that it made." }
             }),
@@ -65,6 +72,7 @@ async fn page(visit: &Visit, form: Form, made: Option<String>) -> Result<Respons
         (form.text("name", "Name", "Who or what will use it."))
         (form.choice("scope", "Scope", "", SCOPES))
         (form.text("app_slug", "Only for this app", "A slug. Left empty, the key is for all apps."))
+        (form.time("expires_at", "Expires", "Left empty, it works until it is revoked."))
         (form.rest())
         button.primary { "Create key" }
     };
@@ -78,7 +86,7 @@ async fn page(visit: &Visit, form: Form, made: Option<String>) -> Result<Respons
                 @if page.total == 0 {
                     (empty("No keys yet", html! { p { "Only the ADMIN_KEY works so far. Make a key for each service that publishes." } }))
                 } @else {
-                    (table(&["Name", "Scope", "~App", "~Created", "Action"], page.data.iter().map(row)))
+                    (table(&["Name", "Scope", "~App", "~Created", "~Last used", "~Expires", "Action"], page.data.iter().map(row)))
                     (visit.pager(&page, "key"))
                 }
             }

@@ -1,12 +1,21 @@
-//! The pages about the whole installation, for those who sign in with a key.
+//! The pages about the whole installation, for operators.
 
 mod apps;
+mod audit;
 mod catalogs;
+mod health;
 mod keys;
 mod reference;
+mod search;
 
 use crate::routes::Routes;
 
 pub fn routes() -> Routes {
-    apps::routes().merge(catalogs::routes()).merge(keys::routes()).merge(reference::routes())
+    apps::routes()
+        .merge(audit::routes())
+        .merge(health::routes())
+        .merge(search::routes())
+        .merge(catalogs::routes())
+        .merge(keys::routes())
+        .merge(reference::routes())
 }

@@ -13,6 +13,7 @@ use super::words::sentence;
 use crate::assets;
 use crate::fields::Fields;
 use crate::seat::Seat;
+use hookhaul_api::extract::CustomersOnly;
 use hookhaul_control::Service;
 use hookhaul_shared::error::{Code, Error};
 
@@ -25,13 +26,16 @@ pub struct Frame {
     query: Option<String>,
     /// With one, the root lies under the portal's top.
     pub seat: Option<Seat>,
+    /// It came to an address at which operators are not let in.
+    pub is_for_customers: bool,
 }
 
 impl FromRequestParts<Arc<Service>> for Frame {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self, Infallible> {
-        Ok(Self { seat: parts.extensions.get().cloned(), ..Self::new(service.clone(), &parts.uri) })
+        let is_for_customers = parts.extensions.get::<CustomersOnly>().is_some();
+        Ok(Self { seat: parts.extensions.get().cloned(), is_for_customers, ..Self::new(service.clone(), &parts.uri) })
     }
 }
 
@@ -46,7 +50,7 @@ pub fn own_page(address: &str) -> Option<&str> {
 impl Frame {
     pub fn new(service: Arc<Service>, uri: &Uri) -> Self {
         let path = uri.path().strip_prefix('/').unwrap_or_default().to_owned();
-        Self { service, path, query: uri.query().map(str::to_owned), seat: None }
+        Self { service, path, query: uri.query().map(str::to_owned), seat: None, is_for_customers: false }
     }
 
     pub fn fields(&self) -> Fields {

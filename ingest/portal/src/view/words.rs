@@ -79,6 +79,7 @@ pub fn number(count: i64) -> String {
 pub fn counted(count: impl Into<i64>, noun: &str) -> String {
     match (count.into(), noun) {
         (1, _) => format!("1 {noun}"),
+        (count, "entry") => format!("{} entries", number(count)),
         (count, "delivery") => format!("{} deliveries", number(count)),
         (count, _) => format!("{} {noun}s", number(count)),
     }

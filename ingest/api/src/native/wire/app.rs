@@ -64,6 +64,10 @@ options! {
     allow_transformations: bool = allow_transformations,
     signature_schemes: Vec<Scheme> = signature_schemes,
     quota: Option<Quota> = quota,
+    /// How long its history is kept: from 1s to the installation's `RETENTION`, for which null stands.
+    retention: Option<Wait> = retention,
+    /// Up to 50 places in its payloads, such as `card.number` or `items.*.name`, that only `admin` keys see.
+    redact_paths: Vec<String> = redact_paths,
 }
 
 /// What new endpoints start with. An option that is not set is left out.

@@ -119,7 +119,7 @@ impl MessageOut {
     /// The libraries take only an object for a payload, so anything else is wrapped in one.
     pub fn new(message: Message, content: Option<Content>) -> Result<Self> {
         let payload = match content {
-            None => to_raw_value(&json!({})),
+            None | Some(Content { payload_withheld: true, .. }) => to_raw_value(&json!({})),
             Some(Content { payload: Some(payload), .. }) if payload.get().starts_with('{') => Ok(payload),
             Some(Content { payload: Some(payload), .. }) => RawValue::from_string(format!(r#"{{"raw":{payload}}}"#)),
             Some(Content { body: Some(body), .. }) => to_raw_value(&json!({ "raw": body })),

@@ -41,7 +41,7 @@ pub async fn import(permit: &Permit<Own>, record: &AppRecord, dry_run: bool) -> 
         here => write(permit, &change, (id, here), record, &mut report).await?,
     };
     let (service, database) = (permit.service.clone(), permit.service.database.clone());
-    let redaction = Redaction::new(&permit.caller, &[]);
+    let redaction = Redaction::new(&permit.caller, &[], false);
     let app = OpenApp { service, caller: permit.caller.clone(), id, slug, database, redaction };
     endpoint::import_all(&app, &mut change, record, &mut report).await?;
 
