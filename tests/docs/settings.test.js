@@ -24,7 +24,9 @@ test("a role starts with the sample file and keys", async () => {
 });
 
 test("the tables hold every setting, with the default that the code gives it", () => {
-  const source = readFileSync(join(repository, "shared/src/settings/mod.rs"), "utf8");
+  const source = ["mod.rs", "oidc.rs"]
+    .map((file) => readFileSync(join(repository, "shared/src/settings", file), "utf8"))
+    .join("");
   const valueOf = (name) => source.match(`${name}: &str = (".*")`)[1];
   const read = source
     .replace(/DEFAULT_\w+(?=,)/g, valueOf)

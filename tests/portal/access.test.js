@@ -67,7 +67,7 @@ test("a customer sees their app, and nothing that is the operator's", async () =
   await assertStatus(customer, "post", forms.operator, 403);
   assert.equal((await customer.get("apps")).headers.get("location"), `./apps/${own.app.slug}`);
   const asKey = new Api(api.url, customer.setCookie.match(/=(\w+)/)[1]);
-  assert.equal((await own.app.via(asKey).request("GET", "")).status, 401);
+  assert.equal((await own.app.via(asKey).request("GET", "/audit")).status, 403);
 });
 
 test("a customer reaches nothing of another app, by its slug or by its ids", async () => {

@@ -8,7 +8,7 @@ image:
   pullSecrets: []
 
 # A Secret of yours with the keys DATABASE_URL, AMQP_URL, ADMIN_KEY and ENCRYPTION_KEY,
-# and DATABASE_READ_URL, SMTP_URL and PROXY_URL if you use them.
+# and DATABASE_READ_URL, OIDC_CLIENT_SECRET, SMTP_URL and PROXY_URL if you use them.
 existingSecret: ""
 
 # The same keys, for a Secret that the chart makes. They win over existingSecret.
@@ -18,6 +18,10 @@ secrets: {}
 settings: {}
 #  RETRY_DELAYS: [1m, 5m, 30m, 2h]
 #  REQUIRE_HTTPS: true
+#  OIDC_ISSUER: https://login.example.com
+#  OIDC_CLIENT_ID: hookhaul
+#  OIDC_ADMIN_GROUPS: [platform]
+#  PORTAL_LISTEN_OPERATORS: false
 
 # More variables for every role. One named HOOKHAUL_<KEY> replaces what the chart would set,
 # which is how a URL is put together from an operator's Secret: see examples/.
@@ -142,6 +146,8 @@ networkPolicy:
   # Egress rules for every role, beside DNS: PostgreSQL and RabbitMQ. Narrow them with `to`.
   serversEgress:
     - ports: [{ port: 5432 }, { port: 6432 }, { port: 5671 }, { port: 5672 }]
+  # The identity provider, with OIDC_ISSUER.
+  ingestEgress: []
   # Dispatchers also reach public addresses and ALLOW_NETWORKS. Add your proxy here.
   dispatcherEgress: []
   # The mail server.

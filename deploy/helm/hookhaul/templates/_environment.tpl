@@ -18,7 +18,7 @@
 {{- $optional := list "SMTP_URL" "PROXY_URL" }}
 {{- if eq .role "ingest" }}
 {{- $required = append $required "ADMIN_KEY" }}
-{{- $optional = append $optional "DATABASE_READ_URL" }}
+{{- $optional = concat $optional (list "DATABASE_READ_URL" "OIDC_CLIENT_SECRET") }}
 {{- end }}
 {{- range $key := concat $required $optional }}
 {{- $secret := hasKey $values.secrets $key | ternary (include "hookhaul.fullname" $.root) $values.existingSecret }}
@@ -46,6 +46,9 @@
 {{- if eq .role "ingest" }}
 {{- $_ := set $derived "LISTEN" (print $values.listenAddress ":8080") }}
 {{- $_ := set $derived "PORTAL_LISTEN" (print $values.listenAddress ":8081") }}
+{{- if and $values.ingress.api.enabled (or $values.settings.OIDC_ISSUER ($values.ingest.settings).OIDC_ISSUER) }}
+{{- $_ := set $derived "OPERATORS_URL" (printf "%s://%s" (empty $values.ingress.api.tlsSecretName | ternary "http" "https") $values.ingress.api.host) }}
+{{- end }}
 {{- end }}
 {{- if $values.privateCa.receivers }}
 {{- $_ := set $derived "EXTRA_CA_FILE" "/etc/hookhaul/ca/receivers.crt" }}
