@@ -49,19 +49,27 @@ class Sqs {
     return { queue_url: QueueUrl, ...LOGIN };
   }
 
-  /** Waits for `count` messages, and takes them out: `{ body, headers, system }`. */
-  async take({ queue_url: QueueUrl }, count = 1) {
+  /** Takes some messages out, if there are any: `{ body, headers, system }`. */
+  async receive({ queue_url: QueueUrl }) {
+    const all = {
+      MessageAttributeNames: ["All"],
+      AttributeNames: ["All"],
+      MaxNumberOfMessages: 10,
+    };
+    const { Messages = [] } = await this.call("ReceiveMessage", { QueueUrl, ...all });
+    const Entries = Messages.map(({ MessageId: Id, ReceiptHandle }) => ({ Id, ReceiptHandle }));
+    if (Entries.length) await this.call("DeleteMessageBatch", { QueueUrl, Entries });
+    return Messages.map(({ Body: body, Attributes: system, MessageAttributes = {} }) => {
+      const named = Object.entries(MessageAttributes).map(([name, it]) => [name, it.StringValue]);
+      return { body, system, headers: Object.fromEntries(named) };
+    });
+  }
+
+  /** The same, until there are `count`. */
+  async take(queue, count = 1) {
     const taken = [];
-    const all = { MessageAttributeNames: ["All"], AttributeNames: ["All"] };
-    await eventually(async () => {
-      const asked = { QueueUrl, MaxNumberOfMessages: 10, ...all };
-      for (const message of (await this.call("ReceiveMessage", asked)).Messages ?? []) {
-        const { Body: body, Attributes: system, MessageAttributes = {}, ReceiptHandle } = message;
-        const named = Object.entries(MessageAttributes).map(([name, it]) => [name, it.StringValue]);
-        taken.push({ body, system, headers: Object.fromEntries(named) });
-        await this.call("DeleteMessage", { QueueUrl, ReceiptHandle });
-      }
-      assert.ok(taken.length >= count, `${taken.length} of ${count} messages came`);
+    await eventually(async () => taken.push(...(await this.receive(queue))) >= count, {
+      what: `${count} messages in ${queue.queue_url}`,
     });
     return taken;
   }

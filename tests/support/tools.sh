@@ -94,7 +94,7 @@ need_tools_of() {
     lint) need shellcheck shellcheck shellcheck ;;
     licenses) need cargo-deny cargo-deny=0.19 "" ;;
     api) need_from_pypi schemathesis schemathesis==4.32.5 ;;
-    destinations | faults) need_moto ;;
+    destinations) need_moto ;;
     rust) need openssl openssl openssl ;;
     delivery) need curl curl curl ;;
     database)

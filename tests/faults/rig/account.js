@@ -21,7 +21,7 @@ export class Account {
 
   /** `bridge` makes an endpoint of another kind in front of the receiver; see `bridges.js`. */
   static async open(app, answer = unhurried, { bridge = directly, ...fields } = {}) {
-    const account = Object.assign(new Account(), { answer });
+    const account = Object.assign(new Account(), { answer, kind: bridge.name });
     account.receiver = await startReceiver((...exchange) => account.#receive(...exchange));
     account.id = (await bridge(app, account.receiver.url, fields)).id;
     return account;

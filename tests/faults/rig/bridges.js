@@ -5,20 +5,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import amqp from "amqplib";
 
-import { onCleanup, startReceiver, startSqs } from "../../support/index.js";
+import { onCleanup, startReceiver } from "../../support/index.js";
 
 async function handOn(url, id, data) {
   const request = { method: "POST", headers: { "webhook-id": id }, body: JSON.stringify({ data }) };
   await (await fetch(url, request)).arrayBuffer();
-}
-
-/** Until the test file ends. A step that meets an outage is taken again. */
-function keepDoing(step) {
-  let isOver = false;
-  onCleanup(() => (isOver = true));
-  void (async () => {
-    while (!isOver) await step().catch(() => sleep(200));
-  })();
 }
 
 export async function transformed(app, url, fields) {
@@ -37,12 +28,16 @@ export async function batched(app, url, fields) {
 
 export async function polled(app, url, fields) {
   const endpoint = await app.addEndpoint(undefined, { ...fields, type: "poll" });
-  let ack;
-  keepDoing(async () => {
+  let [ack, isOver] = [undefined, false];
+  onCleanup(() => (isOver = true));
+  const poll = async () => {
     const answer = await app.post(`/endpoints/${endpoint.id}/poll`, { ack, wait_seconds: 5 });
     await Promise.all(answer.data.map(({ event_id, payload }) => handOn(url, event_id, payload)));
     ack = answer.cursor;
-  });
+  };
+  void (async () => {
+    while (!isOver) await poll().catch(() => sleep(200));
+  })();
   return endpoint;
 }
 
@@ -59,13 +54,13 @@ export async function throughAmqp(app, url, fields) {
   return app.addEndpoint(undefined, { ...fields, type: "amqp", amqp: theirs });
 }
 
+/** To a stand-in, since moto falls behind this load. */
 export async function throughSqs(app, url, fields) {
-  const server = await startSqs();
-  const sqs = await server.createQueue();
-  keepDoing(async () => {
-    const messages = await server.take(sqs);
-    const each = ({ headers, body }) => handOn(url, headers["webhook-id"], JSON.parse(body).data);
-    await Promise.all(messages.map(each));
+  const service = await startReceiver(async ({ json: { MessageAttributes, MessageBody } }) => {
+    await handOn(url, MessageAttributes["webhook-id"].StringValue, JSON.parse(MessageBody).data);
+    return { body: JSON.stringify({ MessageId: randomUUID() }) };
   });
+  const login = { region: "eu-west-1", access_key_id: "AKIDEXAMPLE", secret_access_key: "secret" };
+  const sqs = { queue_url: `${service.url}/123456789012/mix`, ...login };
   return app.addEndpoint(undefined, { ...fields, type: "sqs", sqs });
 }

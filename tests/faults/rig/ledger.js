@@ -45,7 +45,10 @@ export class Ledger {
       for (const account of this.#accounts) {
         const taken = account.taken();
         const missing = owed.filter((serial) => !taken.has(serial));
-        assert.ok(missing.length === 0, `${missing.length} are missing, first ${missing[0]}`);
+        assert.ok(
+          missing.length === 0,
+          `${account.kind} lacks ${missing.length}, first ${missing[0]}`,
+        );
       }
     };
     await eventually(nothingMissing, { what: "every acknowledged event to arrive", ...options });
