@@ -17,6 +17,7 @@ use crate::metrics::METRICS;
 use crate::recorder::{Outcome, Part};
 use crate::sending::{Parcel, Purpose, Sender, Sent};
 use crate::slots::{Feedback, LaneSlot, SLOW};
+use crate::spans::Spans;
 use crate::target::Target;
 
 pub struct Attempter {
@@ -50,12 +51,15 @@ impl Attempter {
 
     /// Gives one for each job that has something to send.
     async fn send(&self, target: &Target, jobs: &[Job], slot: &mut LaneSlot) -> Vec<Option<Sent>> {
-        let unsent = jobs.iter().filter(|job| job.unrecorded.is_none());
-        let parcels: Vec<Parcel> = unsent
-            .filter_map(|job| {
-                Some(Parcel { webhook: job.webhook.as_deref().ok()?, purpose: Purpose::Delivery(job.delivery.id) })
-            })
-            .collect();
+        let (mut parcels, mut spans) = (Vec::with_capacity(jobs.len()), Spans::default());
+        for job in jobs.iter().filter(|job| job.unrecorded.is_none()) {
+            let Ok(webhook) = job.webhook.as_deref() else { continue };
+            spans.start(parcels.len(), &job.delivery, webhook.traceparent.as_deref());
+            parcels.push(Parcel::new(webhook, Purpose::Delivery(job.delivery.id)));
+        }
+        if self.settings.propagate_traces {
+            spans.pass_on(&mut parcels);
+        }
         let mut sending = pin!(self.sender.send(&target.stages, &parcels, target.policy.timeout()));
         let sent = match timeout(SLOW, &mut sending).await {
             Ok(sent) => sent,
@@ -64,6 +68,7 @@ impl Attempter {
                 sending.await
             }
         };
+        spans.end(&sent);
         // One without a URL got no further than its script.
         if let Some(request) = sent.iter().flatten().find(|sent| sent.attempt.url.is_some()) {
             slot.feedback = Feedback::of(request.verdict, request.took >= target.policy.timeout());

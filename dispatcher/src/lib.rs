@@ -20,6 +20,7 @@ mod recorder;
 mod sending;
 mod sinks;
 mod slots;
+mod spans;
 mod target;
 
 use std::pin::pin;

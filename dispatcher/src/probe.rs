@@ -65,7 +65,7 @@ async fn run(context: &Context, sender: &Sender, id: ProbeId) -> anyhow::Result<
 
     let target = targets.into_values().next().context("the endpoint is gone")?;
     let webhook = Webhook::new(id.to_string(), &probe.event_name, id.time(), &probe.payload, Content::default());
-    let parcel = Parcel { webhook: &webhook, purpose: Purpose::Test };
+    let parcel = Parcel::new(&webhook, Purpose::Test);
     let sent = sender.send(&target.stages, &[parcel], target.policy.timeout().min(LONGEST)).await.pop().flatten();
     let cancelled = || Attempt::unanswered(id.time(), 0, Some(Ending::CANCELLED.to_owned()));
     // What a script made may hold a NUL, which the column cannot.

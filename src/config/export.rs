@@ -96,8 +96,9 @@ impl Writer {
     fn hide_secrets(&mut self, value: &mut Value, owner: &str, path: &str) {
         match value {
             _ if VERBATIM.contains(&path) => {}
-            Value::String(text) if text == MASK || path == "signing_secret" => {
-                *text = format!("${{{}:-{MASK}}}", self.variable(owner, path));
+            Value::String(text) if is_secret(path, text) => *text = self.variable(owner, path),
+            Value::String(url) if path == "amqp.url" && url.contains(MASK) => {
+                *url = escaped(url).replacen(MASK, &self.variable(owner, "amqp.password"), 1);
             }
             Value::String(text) => *text = escaped(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.hide_secrets(item, owner, path)),
@@ -114,6 +115,11 @@ impl Writer {
         while !self.variables.insert(name.clone()) {
             name.push('_');
         }
-        name
+        format!("${{{name}:-{MASK}}}")
     }
+}
+
+/// Some read back as they are to an `admin` key. An empty one stays, since a variable cannot be empty.
+fn is_secret(path: &str, text: &str) -> bool {
+    text == MASK || path == "signing_secret" || path.starts_with("transformation.variables.") && !text.is_empty()
 }

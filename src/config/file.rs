@@ -109,6 +109,7 @@ impl File {
         }
         reader.check_unique("slug", file.catalogs.iter().flatten());
         reader.check_unique("app_slug", file.apps.iter().flatten().map(|app| &app.fields));
+        reader.check_unique("uid", file.apps.iter().flatten().map(|app| &app.fields));
         file
     }
 }

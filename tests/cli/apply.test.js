@@ -178,12 +178,72 @@ test("an export applies to its own installation as it is, and to another with it
   assert.deepEqual([one.catalogs.length, one.apps.map(({ app_slug }) => app_slug)], [1, ["acme"]]);
 });
 
+const OPTIONS = `apps:
+  - app_slug: options
+    name: Options
+    allow_transformations: true
+    retention: 2d
+    redact_paths: [card.number]
+    endpoints:
+      - url: http://127.0.0.1:9/script
+        subscriptions: []
+        batch: { max_events: 10, max_wait_ms: 50 }
+        transformation:
+          code: |
+            function handler(webhook) {
+              webhook.headers = { "x-key": \`k-\${webhook.env.KEY}\` };
+              return webhook;
+            }
+          variables: { KEY: hunter5, EMPTY: "" }
+      - { type: poll, subscriptions: [event_name: first] }
+      - { type: poll, subscriptions: [event_name: second] }
+      - type: amqp
+        subscriptions: []
+        amqp: { url: "amqp://shop:hunter5@127.0.0.1:9/shop", exchange: orders }
+      - type: sqs
+        subscriptions: []
+        sqs: { queue_url: "http://127.0.0.1:9/123/hooks/", region: eu-west-1, access_key_id: AKIA1, secret_access_key: hunter5 }
+`;
+
+test("every type of endpoint and every option is applied once, exported without its secrets, and carried over", async () => {
+  await applied(OPTIONS);
+  assert.equal(await applied(OPTIONS), NOTHING);
+
+  const exportOf = (from) => clientOf(from).text(["export", "config", "--app", "options"]);
+  const exported = await exportOf(api);
+  assert.doesNotMatch(exported, /hunter|hhp_/);
+  assert.equal(await applied(exported), NOTHING);
+  const { stderr } = await apply(exported, [], {}, elsewhere);
+  assert.match(stderr, /transformation.variables.KEY: is masked[^]*amqp.url: is masked[^]*sqs.secret_access_key: is masked/);
+
+  const names = exported.match(/SECRET_\w+/g).filter((name) => !name.endsWith("SIGNING_SECRET"));
+  await applied(exported, [], Object.fromEntries(names.map((name) => [name, "hunter5"])), elsewhere);
+  assert.equal(await applied(OPTIONS, [], {}, elsewhere), NOTHING);
+  const { retention, redact_paths } = await elsewhere.get("/webhooks/apps/options");
+  assert.deepEqual([retention, redact_paths], ["2d", ["card.number"]]);
+});
+
+test("a poller keeps its token when the one before it is removed", async () => {
+  const pollers = async () => (await api.list("/webhooks/apps/options/endpoints")).filter(({ type }) => type === "poll");
+  const [second] = await pollers();
+  await applied(`${OPTIONS.replace(/.*event_name: first.*\n/, "")}  - { app_slug: full, name: Full }\n  - { app_slug: acme, name: Acme }`, ["--prune"]);
+  assert.deepEqual(await pollers(), [second]);
+});
+
+test("a script is checked with the rest of the file", async () => {
+  const before = await writes();
+  const renamed = OPTIONS.replace("app_slug: options", "app_slug: other");
+  assertFails(await apply(renamed.replace("return webhook;", "return }}")), 2, /^-:12: transformation.code: /);
+  assertFails(await apply(renamed.replace("transformations: true", "transformations: false")), 2, /^-:11: transformation: is not allowed/);
+  assert.equal(await writes(), before);
+});
+
 test("only --prune deletes, and only from the lists that the file has", async () => {
   const file = "apps:\n- { app_slug: acme, name: Acme, endpoints: [] }\n- { app_slug: full, name: Full }";
   await api.createApp({ app_slug: "gone" });
   assert.doesNotMatch(await applied(file), /^-/m);
 
-  assert.match(await applied(file, ["--prune"]), /^- endpoint orders of acme\n- endpoint ep_.*\n- app gone\nMade 3/);
+  assert.match(await applied(file, ["--prune"]), /^- endpoint orders of acme\n- endpoint ep_.*\n- app options\n- app gone\nMade 4/);
   assert.equal((await api.get("/webhooks/apps/full/endpoints")).total, 2);
   assert.equal(await applied("catalogs: []", ["--prune"]), "- catalog billing\nMade 1 change.\n");
   assert.deepEqual((await api.list("/webhooks/apps")).map(({ app_slug }) => app_slug), ["full", "acme", "hookhaul"]);

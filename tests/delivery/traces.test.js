@@ -80,6 +80,22 @@ test("a trace that is not sampled leaves no span, and a malformed one starts ano
   assert.deepEqual(spansOf(unsampled), []);
 });
 
+test("each event of a batch has its span, and a script's cancel or failure shows", async () => {
+  const [other, batched, scripted] = [await ingest.api.createApp({ allow_transformations: true }), await startReceiver(), await startReceiver()];
+  await other.addEndpoint(batched.url, { subscriptions: [{ event_name: "a" }], batch: { max_events: 2, max_wait_ms: 1000 } });
+  const code = "function handler(webhook) { webhook.cancel = webhook.payload.must.cancel; return webhook; }";
+  await other.addEndpoint(scripted.url, { subscriptions: [{ event_name: "b" }], transformation: { code } });
+  const events = [event, event, ...[{ must: { cancel: true } }, {}, { must: { cancel: false } }].map((payload) => ({ event_name: "b", payload }))];
+  const publishers = events.map(() => publisher());
+  await other.triggerBatch(events.map((one, place) => ({ ...one, traceparent: publishers[place].traceparent })));
+
+  const [first, second, cancelled, thrown, passed] = await Promise.all(publishers.map(async (from) => (await traced(from))[1]));
+  assert.deepEqual([first, second, cancelled, thrown, passed].map(({ failed }) => failed), [false, false, false, true, false]);
+  assert.equal(cancelled.attributes["hookhaul.cancelled"], true);
+  assert.deepEqual(batched.requests.map(({ headers }) => headers.traceparent), [undefined]);
+  assert.equal(scripted.requests[0].headers.traceparent, `00-${passed.trace}-${passed.id}-01`);
+});
+
 test("a collector that hangs or is gone stops nothing", async () => {
   collector.answer = () => {};
   await sent();

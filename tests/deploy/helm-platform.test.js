@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { Child, hookhaulBinary, install } from "../support/index.js";
-import { render } from "./chart.js";
+import { render, ROLES } from "./chart.js";
 
 const existingSecret = "mine";
 const relay = { enabled: true, existingSecret: "shop", table: "public.events_out" };
@@ -42,7 +42,7 @@ test("the relay is off by default, needs its Secret, and may reach the API", asy
   assert.deepEqual(find("NetworkPolicy", "hookhaul-relay").spec.egress[1].to, [selectorOf("ingest")]);
 });
 
-test("traces become the standard variables", async () => {
+test("traces become the standard variables, and may reach the collector", async () => {
   const otel = async (traces) =>
     containerOf(await render({ existingSecret, traces }), "dispatcher")
       .env.filter(({ name }) => name.startsWith("OTEL_"))
@@ -50,4 +50,8 @@ test("traces become the standard variables", async () => {
   assert.deepEqual(await otel({}), []);
   const endpoint = "http://collector:4318";
   assert.deepEqual(await otel({ endpoint, sampleRatio: 0.01 }), [endpoint, "parentbased_traceidratio", "0.01"]);
+
+  const find = await render({ existingSecret, traces: { endpoint }, networkPolicy: { enabled: true } });
+  const reaches = (role) => JSON.stringify(find("NetworkPolicy", `hookhaul-${role}`).spec.egress).includes("4318");
+  assert.deepEqual(ROLES.filter(reaches), ["ingest", "dispatcher"]);
 });

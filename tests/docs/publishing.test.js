@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { eventually, startHookhaul, startReceiver } from "../support/index.js";
-import { Page, printedBy, shell, startProgram } from "./page.js";
+import { Page, printedBy, shell } from "./page.js";
 
 const page = new Page("publishing.md");
 const hookhaul = await startHookhaul();
@@ -37,28 +37,6 @@ test("the broadcast is delivered", async () => {
 
   await receiver.received(1, { where: ({ json }) => json.type === "terms.changed" });
   assert.equal(task.total_count, 1);
-});
-
-test("the relay empties the outbox, but for rows that AMQP cannot carry", async () => {
-  await hookhaul.query(page.sample("With an outbox", "sql"));
-  const [row] = await hookhaul.query("SELECT id FROM webhook_outbox");
-  await hookhaul.query(`INSERT INTO webhook_outbox (routing_key, payload)
-    VALUES ('acme.' || repeat('é', 148), '{}'), ('acme.large', to_json(repeat('x', 1 << 24)))`);
-  const relay = startProgram([page.sample("With an outbox", "js")], {
-    DATABASE_URL: hookhaul.databaseUrl,
-    AMQP_URL: hookhaul.broker.url,
-    EXCHANGE: `${hookhaul.broker.prefix}.ingest`,
-  });
-
-  await relay.until(async () => {
-    const left = await hookhaul.query("SELECT problem FROM webhook_outbox ORDER BY 1");
-    assert.equal(left.length, 2);
-    assert.match(left[0].problem, /payload/);
-    assert.match(left[1].problem, /routing key/);
-  });
-  const [request] = await receiver.received(1, invoice(1044));
-  const [event] = await app.list("/messages", { idempotency_key: row.id });
-  assert.equal(event.event_id, request.id);
 });
 
 test("a rejected message is listed and redriven", async () => {

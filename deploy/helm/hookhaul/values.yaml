@@ -104,6 +104,25 @@ scheduler:
     enabled: true
     maxUnavailable: 1
 
+# `hookhaul relay`, which publishes the rows of an outbox in a PostgreSQL of yours. Replicas take turns.
+# It also takes podAnnotations, podLabels, nodeSelector, tolerations, affinity and priorityClassName.
+relay:
+  enabled: false
+  # A Secret of yours with the keys OUTBOX_DATABASE_URL and API_KEY, a key that may publish.
+  existingSecret: ""
+  table: webhook_outbox
+  replicas: 2
+  resources:
+    requests: { cpu: 50m, memory: 64Mi }
+    limits: { memory: 256Mi }
+
+# OpenTelemetry traces from ingest and the dispatchers. Any other OTEL_* variable goes in extraEnv.
+traces:
+  # The collector's OTLP/HTTP address, such as http://collector:4318.
+  endpoint: ""
+  # The share of events to trace, of those whose publisher has not chosen.
+  sampleRatio: 1
+
 # The API also serves the portal. The portal's own address serves only the portal and JWKS,
 # so it can face customers while the API stays private.
 service:
@@ -150,6 +169,9 @@ networkPolicy:
   ingestEgress: []
   # Dispatchers also reach public addresses and ALLOW_NETWORKS. Add your proxy here.
   dispatcherEgress: []
+  # The trace collector, if traces.endpoint is set. For ingest and the dispatchers.
+  tracesEgress:
+    - ports: [{ port: 4318 }]
   # The mail server.
   schedulerEgress:
     - ports: [{ port: 25 }, { port: 465 }, { port: 587 }]

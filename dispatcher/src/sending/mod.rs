@@ -27,15 +27,16 @@ use hookhaul_shared::model::endpoint::is_same_server;
 use hookhaul_shared::scripts::{Event, Fault, Reshaped, Scripts};
 use hookhaul_shared::settings::Settings;
 use hookhaul_shared::store::transitions::Content;
+use hookhaul_shared::telemetry::traces;
 use sha2::{Digest, Sha256};
 
 use self::courier::{Courier, Route};
-use self::render::as_string;
+use self::render::{Draft, as_string};
 pub use self::sent::Sent;
 use self::stages::Transform;
 pub use self::stages::{ParsedKeys, Recipient, Stages};
 pub use self::webhook::{Purpose, Webhook};
-use crate::sinks::{Options, http};
+use crate::sinks::{Name, Options, http};
 
 /// Of a batch's answer, by each of its attempts.
 const SHARED_ANSWER_KEPT: usize = 1024;
@@ -49,6 +50,21 @@ pub struct Sender {
 pub struct Parcel<'a> {
     pub webhook: &'a Webhook,
     pub purpose: Purpose,
+    /// For the receiver. A batch carries none, since it belongs to many traces.
+    pub traceparent: Option<String>,
+}
+
+impl<'a> Parcel<'a> {
+    pub fn new(webhook: &'a Webhook, purpose: Purpose) -> Self {
+        Self { webhook, purpose, traceparent: None }
+    }
+
+    fn traced<'d>(&self, mut draft: Draft<'d>) -> Draft<'d> {
+        if let Some(value) = self.traceparent.as_ref().and_then(|text| text.try_into().ok()) {
+            draft.headers.set(Name::ours(traces::HEADER), value);
+        }
+        draft
+    }
 }
 
 impl Sender {
@@ -61,8 +77,9 @@ impl Sender {
         let route = Route::of(stages, timeout);
         // The rarer ways are boxed, so that the many plain attempts stay small.
         match (parcels, &stages.transform) {
-            ([Parcel { webhook, purpose }], None) if !stages.is_batched => {
-                vec![Some(self.courier.carry(&route, stages.render.draft(webhook), webhook, *purpose).await)]
+            ([parcel], None) if !stages.is_batched => {
+                let draft = parcel.traced(stages.render.draft(parcel.webhook));
+                vec![Some(self.courier.carry(&route, draft, parcel.webhook, parcel.purpose).await)]
             }
             ([parcel], Some(transform)) if !stages.is_batched => {
                 vec![
@@ -107,7 +124,7 @@ impl Sender {
                 Route { url, sink: &elsewhere, authenticate: usual.authenticate.filter(|_| is_trusted), ..usual }
             }
         };
-        let draft = route.stages.render.reshaped(&reshaped).map_err(unfit)?;
+        let draft = parcel.traced(route.stages.render.reshaped(&reshaped).map_err(unfit)?);
         let mut sent = self.courier.carry(&route, draft, parcel.webhook, parcel.purpose).await;
         sent.attempt.url = Some(transform.script.mask(route.url));
         sent.attempt.request = Some(Box::new(transform.script.record(&reshaped)));

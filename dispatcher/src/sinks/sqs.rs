@@ -9,6 +9,7 @@ use hookhaul_shared::advice::{LOGIN_REFUSED, QUEUE_FAILED, QUEUE_MISSING, THROTT
 use hookhaul_shared::model::endpoint::Sqs;
 use hookhaul_shared::retry::Verdict;
 use hookhaul_shared::settings::Settings;
+use hookhaul_shared::telemetry::traces;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
@@ -54,9 +55,13 @@ impl Queue {
                 &format!("it has {bytes} bytes with its attributes, and SQS takes {MOST_BYTES}"),
             ));
         }
-        let attributes: Map<String, Value> = (headers.into_iter().filter(|(_, value)| !value.is_empty()))
+        let mut attributes: Map<String, Value> = (headers.into_iter().filter(|(_, value)| !value.is_empty()))
             .map(|(name, value)| (name, json!({ "DataType": "String", "StringValue": String::from_utf8_lossy(value) })))
             .collect();
+        // A trace is not worth a message.
+        if attributes.len() > MOST_ATTRIBUTES {
+            attributes.remove(traces::HEADER);
+        }
         if attributes.len() > MOST_ATTRIBUTES {
             return Err(unfit(UNFIT, &format!("it has {} headers, and SQS takes {MOST_ATTRIBUTES}", attributes.len())));
         }

@@ -6,14 +6,15 @@ use std::time::Duration;
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{check_event_name, required};
 use hookhaul_shared::model::endpoint::Transformation;
-use hookhaul_shared::model::{EndpointConfig, EndpointId, EventOptions};
+use hookhaul_shared::model::{AppId, EndpointConfig, EndpointId, EventOptions};
 use hookhaul_shared::scripts::{Event, Fault, Transformer};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use crate::access::{Access, Manage, OpenApp};
+use crate::access::{Access, Manage};
+use crate::service::Service;
 use crate::{apps, endpoints};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -52,8 +53,8 @@ pub enum Preview {
 
 /// One that is only turned off needs no check.
 pub(crate) async fn check(
-    app: &OpenApp,
-    id: EndpointId,
+    service: &Service,
+    (app, id): (AppId, EndpointId),
     config: &EndpointConfig,
     before: Option<&EndpointConfig>,
     allowed: bool,
@@ -63,8 +64,8 @@ pub(crate) async fn check(
         |it: &&Transformation| stored.is_none_or(|stored| stored.code != it.code || it.enabled && !stored.enabled);
     let Some(transformation) = config.secrets.transformation.as_ref().filter(is_new) else { return Ok(()) };
     check_allowed(allowed)?;
-    let script = Transformer::new(app.id, id, &config.spec, transformation);
-    in_time(script.check(&app.service.scripts)).await.map_err(|error| error.of_field("transformation"))
+    let script = Transformer::new(app, id, &config.spec, transformation);
+    in_time(script.check(&service.scripts)).await.map_err(|error| error.of_field("transformation"))
 }
 
 pub async fn preview(app: &Access<Manage>, id: EndpointId, trial: Trial) -> Result<Preview> {

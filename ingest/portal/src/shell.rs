@@ -55,6 +55,7 @@ impl Visit {
                             (section("apps", "Apps"))
                             (section("health", "Health"))
                             (section("catalogs", "Catalogs"))
+                            (section("usage", "Usage"))
                             @if self.may::<Own>() { (section("keys", "API keys")) }
                             (section("audit", "Audit log"))
                             (section("reference", "API reference"))

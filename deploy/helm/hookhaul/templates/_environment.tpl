@@ -14,6 +14,18 @@
 {{- end }}
 {{- end }}
 
+{{- if include "hookhaul.tracesEndpoint" . }}
+{{- range $name, $value := dict
+  "OTEL_EXPORTER_OTLP_ENDPOINT" $values.traces.endpoint
+  "OTEL_TRACES_SAMPLER" "parentbased_traceidratio"
+  "OTEL_TRACES_SAMPLER_ARG" (toString $values.traces.sampleRatio) }}
+{{- if not (has $name $given) }}
+- name: {{ $name }}
+  value: {{ $value | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- $required := list "DATABASE_URL" "AMQP_URL" "ENCRYPTION_KEY" }}
 {{- $optional := list "SMTP_URL" "PROXY_URL" }}
 {{- if eq .role "ingest" }}
@@ -84,6 +96,11 @@
 {{- end }}
 {{- end }}
 {{- .Values.settings.PUBLIC_URL | default $url }}
+{{- end }}
+
+{{/* The collector; empty for the roles that make no spans. */}}
+{{- define "hookhaul.tracesEndpoint" -}}
+{{- if has .role (list "ingest" "dispatcher") }}{{ (.root.Values.traces).endpoint | default "" }}{{ end }}
 {{- end }}
 
 {{/* The Secret at /etc/hookhaul/client; empty for the roles that send nothing. */}}

@@ -27,12 +27,12 @@ volumes: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{/* The same for their containers. */}}
+{{/* The same for their containers. `env` replaces a role's variables. */}}
 {{- define "hookhaul.container" -}}
 {{- $values := .root.Values -}}
 image: {{ include "hookhaul.image" .root | quote }}
 imagePullPolicy: {{ $values.image.pullPolicy }}
-env: {{- include "hookhaul.env" . | trim | nindent 2 }}
+env: {{- or .env (include "hookhaul.env" .) | trim | nindent 2 }}
 resources: {{- toYaml (get $values .role).resources | nindent 2 }}
 securityContext: {{- toYaml $values.securityContext | nindent 2 }}
 {{- $mounts := $values.extraVolumeMounts }}

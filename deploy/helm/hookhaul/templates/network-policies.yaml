@@ -27,6 +27,9 @@ spec:
     {{- with concat $policy.serversEgress (get $policy (print $role "Egress") | default list) }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+    {{- with and (include "hookhaul.tracesEndpoint" $context) $policy.tracesEgress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
     {{- if eq $role "dispatcher" }}
     - to:
         - ipBlock:

@@ -43,7 +43,7 @@ struct WantedApp {
     /// As for a `PUT`, with its `app_slug`.
     #[schema(value_type = Value)]
     app: Box<RawValue>,
-    /// As for a `PUT`. Each stands for the endpoint with its `uid`, or else with its `url`.
+    /// As for a `PUT`. Each stands for the endpoint with its `uid`, or else with its destination.
     #[schema(value_type = Option<Vec<Value>>)]
     endpoints: Option<Vec<Box<RawValue>>>,
 }

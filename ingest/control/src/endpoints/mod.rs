@@ -93,7 +93,7 @@ pub async fn create(app: &Access<Manage>, edit: impl Edit) -> Result<Endpoint> {
     edit(&mut config, &blank)?;
     config.unmask_inherited(&blank, &blank);
     config.settle(None, &app.service.settings)?;
-    transformations::check(app, id, &config, None, allows_scripts).await?;
+    transformations::check(&app.service, (app.id, id), &config, None, allows_scripts).await?;
     config.subscriptions = subscriptions::settled(&app.service, config.subscriptions, catalog).await?;
 
     let (change, most) = (change(app).await?, app.service.settings.max_endpoints_per_app);
@@ -153,7 +153,7 @@ pub(crate) async fn alter<N>(
     edit(&mut config, &blank)?;
     config.unmask_inherited(&before, &blank);
     config.settle(Some(&before), &app.service.settings)?;
-    transformations::check(app, id, &config, Some(&before), allows_scripts).await?;
+    transformations::check(&app.service, (app.id, id), &config, Some(&before), allows_scripts).await?;
     if config.subscriptions == before.subscriptions {
         // Equal ones may still be spelt otherwise than they are stored.
         config.subscriptions.clone_from(&before.subscriptions);

@@ -10,6 +10,7 @@ mod endpoints;
 mod events;
 mod filters;
 mod overview;
+mod quota;
 mod replay_form;
 mod replays;
 mod settings;

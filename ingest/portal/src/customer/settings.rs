@@ -5,6 +5,7 @@ use axum::routing::{get, post};
 use maud::{Markup, html};
 
 use super::endpoint_form::{TOGETHER, naming, pairs, schedule, signature};
+use super::quota;
 use crate::catalog_parts::catalog_choice;
 use crate::fields::Fields;
 use crate::routes::Routes;
@@ -52,6 +53,7 @@ impl Forms {
             .with("is_active", app.is_active.then_some("yes"))
             .with("ed25519", app.spec.signature_schemes.contains(&Scheme::Ed25519).then_some("yes"));
         let values = pairs::fill(values, "metadata", &app.spec.metadata);
+        let values = quota::fill(values, app.spec.quota);
         let values = schedule::fill(values, &app.spec.endpoint_defaults.spec().policy);
         let values = signature::fill(values, app.custom_signature.as_ref());
         let emails = Fields::default().with(EMAILS, Some(app.spec.failure_notification_emails.join("\n")));
@@ -113,6 +115,7 @@ async fn update(visit: AppVisit) -> Result<()> {
             app.spec.signature_schemes.extend(fields.has("ed25519").then_some(Scheme::Ed25519));
         }
         pairs::set(fields, "metadata", "metadata", &mut app.spec.metadata)?;
+        quota::apply(fields, &mut app.spec.quota)?;
         apply_defaults(fields, app)
     });
     // The defaults have the same fields as in an endpoint's form.
@@ -224,6 +227,7 @@ async fn app_form(visit: &AppVisit, form: &Form) -> Result<Markup> {
             (form.lines("redact_paths", "Redacted paths", "One on each line, such as card.number or items.*.name. Only admins see these values, and receivers' answers."))
         }))
         (form.folded("Notes", &["metadata_name", "metadata"], naming::metadata(form)))
+        (quota::controls(form))
         h3 { "What new endpoints start with" }
         (schedule::controls(form))
         (signature::controls(form))

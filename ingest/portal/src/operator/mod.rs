@@ -7,6 +7,7 @@ mod health;
 mod keys;
 mod reference;
 mod search;
+mod usage;
 
 use crate::routes::Routes;
 
@@ -18,4 +19,5 @@ pub fn routes() -> Routes {
         .merge(catalogs::routes())
         .merge(keys::routes())
         .merge(reference::routes())
+        .merge(usage::routes())
 }

@@ -153,6 +153,10 @@ impl Form {
         self.input("datetime-local", name, label, hint, None)
     }
 
+    pub fn day(&self, name: &str, label: &str) -> Markup {
+        self.input("date", name, label, "", None)
+    }
+
     pub fn lines(&self, name: &str, label: &str, hint: &str) -> Markup {
         self.field(name, label, hint, |wrong, about| {
             html! {

@@ -115,10 +115,9 @@ impl EndpointSecrets {
             signature.check(&settings.jwt_header).map_err(|error| error.of_field("custom_signature"))?;
         }
         self.tls = self.tls.take().map_or(Ok(None), Tls::settled).map_err(|error| error.of_field("tls"))?;
-        self.transformation
-            .iter()
-            .try_for_each(Transformation::check)
-            .map_err(|error| error.of_field("transformation"))?;
+        if let Some(transformation) = &mut self.transformation {
+            transformation.settle(stored.transformation.as_ref()).map_err(|error| error.of_field("transformation"))?;
+        }
         self.check_no_header_is_set_twice()
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{MASK, NOTHING_STORED};
 use crate::error::{Error, Result};
 use crate::input::check_text;
 
@@ -30,6 +31,15 @@ fn yes() -> bool {
 }
 
 impl Transformation {
+    /// A masked variable keeps its value wherever the endpoint moves, since whoever may move it may also read that.
+    pub(super) fn settle(&mut self, before: Option<&Self>) -> Result<()> {
+        for (name, value) in self.variables.iter_mut().filter(|(_, value)| *value == MASK) {
+            let stored = before.and_then(|before| before.variables.get(name));
+            value.clone_from(stored.ok_or_else(|| Error::invalid(format!("variables.{name}"), NOTHING_STORED))?);
+        }
+        self.check()
+    }
+
     pub fn check(&self) -> Result<()> {
         check_text("code", &self.code, MOST_CODE_BYTES)?;
         if self.variables.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MOST_VARIABLE_BYTES {
