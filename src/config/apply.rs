@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::Args;
 use serde_json::Value;
 
-use super::file::{File, Problems, documents};
+use super::file::{File, Problems, documents, text};
 use super::plan::{Action, Call, Planner};
 use super::shapes::Shapes;
 use crate::client::{Client, Server};
@@ -39,13 +39,15 @@ pub struct Options {
 pub async fn run(Options { file: path, dry_run, prune, server }: Options) -> anyhow::Result<()> {
     let (client, name, mut problems) = (server.client()?, path.display().to_string(), Problems::default());
     let unreadable = |error| Exit::BadInput.because(format!("cannot read {name}: {error}"));
-    let documents = match name.as_str() {
-        "-" => documents(std::io::stdin(), &mut problems),
-        _ => documents(fs::File::open(&path).map_err(unreadable)?, &mut problems),
+    let read = match name.as_str() {
+        "-" => text(std::io::stdin(), &mut problems),
+        _ => fs::File::open(&path).and_then(|file| text(file, &mut problems)),
     };
+    let text = read.map_err(unreadable)?;
+    let documents = documents(&text, &mut problems);
     problems.report(&name)?;
-    let file = File::of(documents, &Shapes::of(&client).await?, &mut problems);
-    let calls = Planner { client: &client, problems: &mut problems, prune }.calls(&file).await?;
+    let mut file = File::of(&text, documents, &Shapes::of(&client).await?, &mut problems);
+    let calls = Planner { client: &client, problems: &mut problems, prune }.calls(&mut file).await?;
     problems.report(&name)?;
 
     for (made, call) in calls.iter().enumerate() {
@@ -79,14 +81,20 @@ fn show(Call { action, what, changes, .. }: &Call) -> anyhow::Result<()> {
     changes.iter().try_for_each(|(field, change)| {
         let difference = match change {
             Value::Null => "changed".to_owned(),
-            _ => format!("{} -> {}", short(&change["from"]), short(&change["to"])),
+            _ => difference(&change["from"].to_string(), &change["to"].to_string()),
         };
         terminal::print(printable(&format!("    {field}: {difference}")))
     })
 }
 
-fn short(value: &Value) -> String {
-    let text = value.to_string();
-    let end = text.floor_char_boundary(LONGEST_SHOWN);
-    if end < text.len() { format!("{}…", &text[..end]) } else { text }
+/// Long values are shown from a little before where they part.
+fn difference(from: &str, to: &str) -> String {
+    let same = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
+    let start = if same > LONGEST_SHOWN / 2 { from.floor_char_boundary(same - LONGEST_SHOWN / 4) } else { 0 };
+    let part = |text: &str| {
+        let end = text.floor_char_boundary(start + LONGEST_SHOWN);
+        let [before, after] = [start > 0, end < text.len()].map(|is_cut| if is_cut { "…" } else { "" });
+        format!("{before}{}{after}", &text[start..end])
+    };
+    format!("{} -> {}", part(from), part(to))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{self, Read};
 
 use hookhaul_shared::model::endpoint::MASK;
 use serde_json::Value;
@@ -14,7 +14,7 @@ use crate::client::App;
 use crate::exit::Exit;
 use crate::terminal::{self, counted, printable};
 
-const MOST_BYTES: usize = 64 << 20;
+const MOST_BYTES: u64 = 64 << 20;
 /// Aliases can make a small file stand for any number of them.
 const MOST_VALUES: usize = 5_000_000;
 
@@ -55,8 +55,22 @@ impl Problems {
     }
 }
 
+/// UTF-8, unless a byte-order mark says UTF-16.
+pub fn text(input: impl Read, problems: &mut Problems) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if input.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        return Err(io::Error::other(format!("it is over {} MiB", MOST_BYTES >> 20)));
+    }
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if is_damaged {
+        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        problems.add(line as u64, "is not UTF-8; save the file in that encoding");
+    }
+    Ok(text.into_owned())
+}
+
 /// JSON is YAML too.
-pub fn documents(mut input: impl Read, problems: &mut Problems) -> Vec<Node> {
+pub fn documents(text: &str, problems: &mut Problems) -> Vec<Node> {
     let options = serde_saphyr::options! {
         // Or else Norway, `NO`, would be false in a filter.
         strict_booleans: true,
@@ -66,7 +80,6 @@ pub fn documents(mut input: impl Read, problems: &mut Problems) -> Vec<Node> {
         // A quoted line may hold a secret.
         with_snippet: false,
         budget: serde_saphyr::budget! {
-            max_reader_input_bytes: Some(MOST_BYTES),
             max_events: 2 * MOST_VALUES,
             max_nodes: MOST_VALUES,
             max_merge_keys: MOST_VALUES,
@@ -75,21 +88,25 @@ pub fn documents(mut input: impl Read, problems: &mut Problems) -> Vec<Node> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    let read = serde_saphyr::read_with_options(&mut input, options).collect::<Result<Vec<Node>, _>>();
-    match read {
+    match serde_saphyr::from_str_multiple_with_options::<Node, Vec<Node>>(text, options) {
         Ok(documents) if documents.is_empty() => problems.add(1, "is empty; expected `catalogs`, `apps` or both"),
         Ok(documents) => return documents,
-        Err(error) => problems.add(
-            error.location().map_or(1, |location| location.line()),
-            error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
-        ),
+        Err(error) => {
+            let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let hint = match () {
+                () if problem.contains("alias") => "; a value that starts with `*` needs quotes",
+                () if problem.contains("JSON can hold") => "; a number this long needs quotes",
+                () => "",
+            };
+            problems.add(error.location().map_or(1, |location| location.line()), problem + hint);
+        }
     }
     Vec::new()
 }
 
 impl File {
-    pub fn of(documents: Vec<Node>, shapes: &Shapes, problems: &mut Problems) -> Self {
-        let (mut file, mut reader) = (Self::default(), Reader { shapes, problems });
+    pub fn of(text: &str, documents: Vec<Node>, shapes: &Shapes, problems: &mut Problems) -> Self {
+        let (mut file, mut reader) = (Self::default(), Reader { text, shapes, problems });
         for document in documents {
             let Data::Map(entries) = document.data else {
                 reader.problems.add(document.line, "expected `catalogs`, `apps` or both");
@@ -115,6 +132,7 @@ impl File {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     shapes: &'a Shapes,
     problems: &'a mut Problems,
 }
@@ -141,7 +159,7 @@ impl Reader<'_> {
 
     fn prepare(&mut self, shape: &str, object: &mut Node) {
         substitute(object, "", self.problems);
-        self.shapes.fit(shape, object);
+        self.shapes.fit(shape, object, self.text);
         // The API keeps a signing secret that is left out, and knows no mask for one.
         if object.text("signing_secret") == Some(MASK) {
             object.remove("signing_secret");

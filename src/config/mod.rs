@@ -1,13 +1,14 @@
 //! Configuration as code: a file of catalogs, apps and endpoints, which `export config` writes and `apply` makes true.
 //!
 //! The file holds the API's own fields. Their names and types come from the server's OpenAPI document, and their rules
-//! from its plan, so no option of an app or an endpoint is named here.
+//! from its plan, so a new option of an app or an endpoint needs nothing here.
 
 pub mod apply;
 pub mod export;
 mod file;
 mod node;
 mod plan;
+mod refusal;
 mod shapes;
 mod variables;
 

@@ -1,6 +1,7 @@
 //! A tree of YAML that keeps the order of its keys, and knows the line of everything in it.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -13,10 +14,14 @@ const LAST_KEYS: [&str; 2] = ["events", "endpoints"];
 
 #[derive(Debug, Clone)]
 pub struct Node {
-    /// Of its key, if it has one.
+    /// Of its key, if it has one. 0 if it is not from the file.
     pub line: u64,
-    /// Of a scalar, as it was written.
-    pub width: u64,
+    /// Its bytes in the file.
+    pub span: Range<usize>,
+    /// In its list, as that was written.
+    pub place: usize,
+    /// Whether a fault has been taken out of it.
+    pub is_cut: bool,
     pub data: Data,
 }
 
@@ -43,12 +48,24 @@ impl Node {
         value.as_str()
     }
 
+    pub fn is_made_up(&self) -> bool {
+        self.line == 0
+    }
+
+    /// For `[2].name`: 2, that item, and `.name`.
+    pub fn item<'a>(&self, field: &'a str) -> Option<(usize, &Self, &'a str)> {
+        let (Data::List(items), (index, rest)) = (&self.data, field.strip_prefix('[')?.split_once(']')?) else {
+            return None;
+        };
+        let index: usize = index.parse().ok()?;
+        Some((index, items.get(index)?, rest))
+    }
+
     /// Of a field as the API names it, such as `subscriptions[0].event_name`, or of the nearest thing around it.
     pub fn line_of(&self, field: &str) -> u64 {
         let inner = match &self.data {
             Data::Scalar(_) => None,
-            Data::List(items) => (field.strip_prefix('[').and_then(|rest| rest.split_once(']')))
-                .and_then(|(index, rest)| Some((items.get(index.parse::<usize>().ok()?)?, rest))),
+            Data::List(_) => self.item(field).map(|(_, item, rest)| (item, rest)),
             // A key may hold dots itself.
             Data::Map(entries) => (entries.iter())
                 .filter_map(|(key, node)| Some((node, field.strip_prefix(key.as_str())?)))
@@ -73,7 +90,7 @@ impl From<Value> for Node {
             }
             scalar => Data::Scalar(scalar),
         };
-        Self { line: 0, width: 0, data }
+        Self { line: 0, span: 0..0, place: 0, is_cut: false, data }
     }
 }
 
@@ -90,7 +107,8 @@ impl Serialize for Node {
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Spanned { value, defined, .. } = Spanned::deserialize(deserializer)?;
-        Ok(Self { line: defined.line(), width: defined.span().len(), data: value })
+        let [start, length] = [defined.span().byte_offset(), defined.span().byte_len()].map(|bytes| bytes.unwrap_or(0) as usize);
+        Ok(Self { line: defined.line(), span: start..start + length, place: 0, is_cut: false, data: value })
     }
 }
 
@@ -124,7 +142,11 @@ impl<'de> Visitor<'de> for Anything {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Data, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Data::List)
+        let mut list = Vec::new();
+        while let Some(item) = items.next_element::<Node>()? {
+            list.push(Node { place: list.len(), ..item });
+        }
+        Ok(Data::List(list))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Data, A::Error> {

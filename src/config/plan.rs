@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::file::{File, Problems, WantedApp};
 use super::node::{Data, Node};
+use super::refusal::Refusal;
 use super::{APPS, CATALOGS, list_all};
 use crate::client::Client;
 use crate::exit::Exit;
@@ -16,6 +17,8 @@ use crate::terminal;
 
 /// Apps and endpoints in one request, so that each is answered in a moment.
 const OBJECTS_AT_ONCE: usize = 200;
+/// That are found in one object.
+const MOST_FAULTS: usize = 20;
 
 pub struct Call {
     pub action: Action,
@@ -73,23 +76,17 @@ pub struct Planner<'a> {
 
 impl Planner<'_> {
     /// In the order in which they can be made. Deletions come last, so that no event falls between an old endpoint and a new.
-    pub async fn calls(mut self, file: &File) -> anyhow::Result<Vec<Call>> {
-        let (catalogs, apps) = (file.catalogs.as_deref().unwrap_or_default(), file.apps.as_deref().unwrap_or_default());
-        let mut calls = Vec::new();
-        for (catalog, step) in catalogs.iter().zip(self.ask(catalogs, &[]).await?.catalogs) {
-            calls.extend(self.catalog(catalog, step));
-        }
+    pub async fn calls(mut self, file: &mut File) -> anyhow::Result<Vec<Call>> {
+        let (catalogs, apps) =
+            (file.catalogs.as_deref_mut().unwrap_or_default(), file.apps.as_deref_mut().unwrap_or_default());
+        let mut calls = self.catalogs(catalogs).await?;
         let (bar, mut objects) = (terminal::progress("Checking", Some(apps.len() as u64)), 0);
-        let parts = apps.split_inclusive(|app| {
+        let parts = apps.split_inclusive_mut(|app| {
             objects = if objects < OBJECTS_AT_ONCE { objects } else { 0 } + 1 + app.endpoints.iter().flatten().count();
             objects >= OBJECTS_AT_ONCE
         });
         for part in parts {
-            let is_used =
-                |catalog: &&Node| part.iter().any(|app| app.fields.text("event_catalog_slug") == catalog.text("slug"));
-            for (app, steps) in part.iter().zip(self.ask(catalogs.iter().filter(is_used), part).await?.apps) {
-                calls.extend(self.app(app, steps));
-            }
+            calls.extend(self.apps(catalogs, part).await?);
             bar.inc(part.len() as u64);
         }
         if self.prune {
@@ -114,50 +111,52 @@ impl Planner<'_> {
         self.client.post("/webhooks/plan", &Wanted { catalogs: catalogs.into_iter().collect(), apps }).await
     }
 
-    fn catalog(&mut self, wanted: &Node, step: Step) -> Option<Call> {
-        let slug = wanted.text("slug").unwrap_or_default();
-        let mut call = self.call(format!("catalog {slug}"), wanted, step, CATALOGS, slug)?;
-        // A change to a catalog keeps what it leaves out.
-        if let (Action::Update, Some(Node { data: Data::Map(fields), .. })) = (call.action, &mut call.body) {
-            let cleared = [("description", Value::Null), ("events", json!([]))].into_iter();
-            fields.retain(|(key, _)| key != "slug");
-            fields.extend(
-                cleared.filter(|(key, _)| wanted.get(key).is_none()).map(|(key, none)| (key.to_owned(), none.into())),
-            );
+    async fn catalogs(&mut self, catalogs: &mut [Node]) -> anyhow::Result<Vec<Call>> {
+        for _ in 0..MOST_FAULTS {
+            let steps = self.ask(&*catalogs, &[]).await?.catalogs;
+            if !self.take_out_faults(catalogs.iter_mut().zip(&steps)) {
+                return Ok(catalogs.iter().zip(steps).filter_map(|(wanted, step)| catalog(wanted, step)).collect());
+            }
         }
-        Some(call)
+        Ok(Vec::new())
     }
 
-    fn app(&mut self, WantedApp { slug, fields, endpoints }: &WantedApp, steps: AppSteps) -> Vec<Call> {
-        let mut calls = Vec::from_iter(self.call(format!("app {slug}"), fields, steps.app, APPS, &slug.to_string()));
+    async fn apps(&mut self, catalogs: &[Node], apps: &mut [WantedApp]) -> anyhow::Result<Vec<Call>> {
+        for _ in 0..MOST_FAULTS {
+            let is_used =
+                |catalog: &&Node| apps.iter().any(|app| app.fields.text("event_catalog_slug") == catalog.text("slug"));
+            let steps = self.ask(catalogs.iter().filter(is_used), apps).await?.apps;
+            let judged = apps.iter_mut().zip(&steps).flat_map(|(WantedApp { fields, endpoints, .. }, steps)| {
+                [(fields, &steps.app)].into_iter().chain(endpoints.iter_mut().flatten().zip(&steps.endpoints))
+            });
+            if !self.take_out_faults(judged) {
+                return Ok(apps.iter().zip(steps).flat_map(|(wanted, steps)| self.app(wanted, steps)).collect());
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// True if asking again may find more.
+    fn take_out_faults<'a>(&mut self, judged: impl Iterator<Item = (&'a mut Node, &'a Step)>) -> bool {
+        let mut may_find_more = false;
+        for (object, Step { field, cause, .. }) in judged.filter(|(_, step)| step.action == Action::Refuse) {
+            let field = field.clone().unwrap_or_else(|| "this item".to_owned());
+            may_find_more |= Refusal { field, cause: cause.clone().unwrap_or_default() }.take_out(object, self.problems);
+        }
+        may_find_more
+    }
+
+    fn app(&self, WantedApp { slug, fields, endpoints }: &WantedApp, steps: AppSteps) -> Vec<Call> {
+        let mut calls = Vec::from_iter(call(format!("app {slug}"), fields, steps.app, APPS, &slug.to_string()));
         let list = slug.path("/endpoints");
         for (wanted, step) in endpoints.iter().flatten().zip(steps.endpoints) {
             let name = wanted.text("uid").map_or_else(|| format!("on line {}", wanted.line), str::to_owned);
             let id = step.endpoint_id.clone().unwrap_or_default();
-            calls.extend(self.call(format!("endpoint {name} of {slug}"), wanted, step, &list, &id));
+            calls.extend(call(format!("endpoint {name} of {slug}"), wanted, step, &list, &id));
         }
         let unlisted = steps.unlisted.iter().filter(|_| self.prune);
         calls.extend(unlisted.map(|it| deletion(format!("endpoint {} of {slug}", it.name), &list, &it.endpoint_id)));
         calls
-    }
-
-    fn call(&mut self, what: String, wanted: &Node, step: Step, list: &str, name: &str) -> Option<Call> {
-        let (method, path) = match step.action {
-            Action::Create => (Method::POST, list.to_owned()),
-            Action::Update => (Method::PUT, format!("{list}/{name}")),
-            Action::Keep | Action::Delete => return None,
-            Action::Refuse => {
-                let (field, cause) = (step.field.unwrap_or(what), step.cause.unwrap_or_default());
-                let hint = match &cause {
-                    cause if cause.ends_with("expected a string") => "; put it in quotes",
-                    cause if cause.starts_with("is masked") => "; set its variable",
-                    _ => "",
-                };
-                self.problems.add_if_first(wanted.line_of(&field), format!("{field}: {cause}{hint}"));
-                return None;
-            }
-        };
-        Some(Call { action: step.action, what, changes: step.changes, method, path, body: Some(wanted.clone()) })
     }
 
     async fn pruned(&mut self, File { catalogs, apps }: &File) -> anyhow::Result<Vec<Call>> {
@@ -189,6 +188,27 @@ impl Planner<'_> {
         }
         Ok(calls)
     }
+}
+
+fn catalog(wanted: &Node, step: Step) -> Option<Call> {
+    let slug = wanted.text("slug").unwrap_or_default();
+    let mut call = call(format!("catalog {slug}"), wanted, step, CATALOGS, slug)?;
+    // A change to a catalog keeps what it leaves out.
+    if let (Action::Update, Some(Node { data: Data::Map(fields), .. })) = (call.action, &mut call.body) {
+        let cleared = [("description", Value::Null), ("events", json!([]))].into_iter();
+        fields.retain(|(key, _)| key != "slug");
+        fields.extend(cleared.filter(|(key, _)| wanted.get(key).is_none()).map(|(key, none)| (key.to_owned(), none.into())));
+    }
+    Some(call)
+}
+
+fn call(what: String, wanted: &Node, step: Step, list: &str, name: &str) -> Option<Call> {
+    let (method, path) = match step.action {
+        Action::Create => (Method::POST, list.to_owned()),
+        Action::Update => (Method::PUT, format!("{list}/{name}")),
+        Action::Keep | Action::Delete | Action::Refuse => return None,
+    };
+    Some(Call { action: step.action, what, changes: step.changes, method, path, body: Some(wanted.clone()) })
 }
 
 fn deletion(what: String, list: &str, name: &str) -> Call {

@@ -23,23 +23,23 @@ impl Shapes {
     }
 
     /// YAML guesses a value's type from its looks, and a variable is always text. This gives each the type that is wanted.
-    pub fn fit(&self, shape: &str, node: &mut Node) {
-        self.fit_to(&self.0[shape], node);
+    pub fn fit(&self, shape: &str, node: &mut Node, file: &str) {
+        self.fit_to(&self.0[shape], node, file);
     }
 
-    fn fit_to(&self, schema: &Value, node: &mut Node) {
+    fn fit_to(&self, schema: &Value, node: &mut Node, file: &str) {
         let schema = self.resolved(schema);
         match &mut node.data {
-            Data::List(items) => items.iter_mut().for_each(|item| self.fit_to(&schema["items"], item)),
+            Data::List(items) => items.iter_mut().for_each(|item| self.fit_to(&schema["items"], item, file)),
             Data::Map(entries) => {
                 for (key, node) in entries {
-                    self.fit_to(schema["properties"].get(&*key).unwrap_or(&schema["additionalProperties"]), node);
+                    self.fit_to(schema["properties"].get(&*key).unwrap_or(&schema["additionalProperties"]), node, file);
                 }
             }
             Data::Scalar(value) => {
                 let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
                 let wanted = kinds.iter().filter_map(Value::as_str).find(|kind| *kind != "null");
-                if let Some(fitted) = wanted.and_then(|kind| fitted(value, node.width, kind)) {
+                if let Some(fitted) = wanted.and_then(|kind| fitted(value, file.get(node.span.clone()), kind)) {
                     *value = fitted;
                 }
             }
@@ -54,11 +54,12 @@ impl Shapes {
     }
 }
 
-fn fitted(value: &Value, width: u64, kind: &str) -> Option<Value> {
+fn fitted(value: &Value, written: Option<&str>, kind: &str) -> Option<Value> {
     match (value, kind) {
-        // `1.10` has lost its zero by now, so it is left for the server to refuse.
-        (Value::Number(_) | Value::Bool(_), "string") => {
-            Some(value.to_string()).filter(|text| text.len() as u64 == width).map(Value::from)
+        // As a number, `1.10` has lost its zero.
+        (Value::Number(_) | Value::Bool(_), "string") => written.filter(|text| !text.is_empty()).map(Value::from),
+        (Value::Number(number), "integer") if number.is_f64() => {
+            number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 1e15).map(|whole| Value::from(whole as i64))
         }
         (Value::String(text), "integer" | "number") => text.trim().parse().ok().map(Value::Number),
         (Value::String(text), "boolean") => match text.trim().to_ascii_lowercase().as_str() {

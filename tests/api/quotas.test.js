@@ -9,10 +9,14 @@ const { api } = hookhaul;
 const replica = (await hookhaul.start("ingest")).api;
 const event = { event_name: "a", payload: {} };
 const trigger = (app) => app.request("POST", "/trigger", { body: event });
-const batch = (app, count) => app.request("POST", "/trigger/batch", { body: { events: Array(count).fill(event) } });
+const batch = (app, count) =>
+  app.request("POST", "/trigger/batch", { body: { events: Array(count).fill(event) } });
 
 test("two replicas share one quota, and another app is untouched", async () => {
-  const [app, other] = [await api.createApp({ quota: { events_per_second: 20, burst: 30 } }), await api.createApp()];
+  const [app, other] = [
+    await api.createApp({ quota: { events_per_second: 20, burst: 30 } }),
+    await api.createApp(),
+  ];
   const [began, answers] = [performance.now(), []];
   const accepted = () => answers.filter(({ status }) => status === 200).length;
   const flood = async (via) => {
@@ -34,7 +38,9 @@ test("a refusal says when to come back, stores nothing, and ends with a change o
   assert.ok(headers.get("retry-after") > 200 && headers.get("retry-after") <= 300);
   assert.match((await batch(app, 501)).body.message, /^events: .* 500 .*smaller batches/);
   assert.equal((await app.get("/messages")).total, 400);
-  assert.ok((await hookhaul.role.metric("hookhaul_events_refused_total", { reason: "quota" })) >= 2);
+  assert.ok(
+    (await hookhaul.role.metric("hookhaul_events_refused_total", { reason: "quota" })) >= 2,
+  );
 
   await app.via(replica).patch("", { quota: { events_per_second: 1, burst: 600 } });
   assert.equal((await batch(app, 600)).status, 200);
@@ -45,7 +51,10 @@ test("a refusal says when to come back, stores nothing, and ends with a change o
 });
 
 test("messages past the quota are accepted, and delivered at its pace", async () => {
-  const [app, receiver] = [await api.createApp({ quota: { events_per_second: 10, burst: 5 } }), await startReceiver()];
+  const [app, receiver] = [
+    await api.createApp({ quota: { events_per_second: 10, burst: 5 } }),
+    await startReceiver(),
+  ];
   await app.addEndpoint(receiver.url);
   const began = performance.now();
   await hookhaul.broker.publishAll(Array(25).fill({ routingKey: `${app.slug}.a`, body: {} }));
@@ -58,7 +67,10 @@ test("messages past the quota are accepted, and delivered at its pace", async ()
 test("a file is sent whole, at the quota's pace", async () => {
   const app = await api.createApp({ quota: { events_per_second: 20 } });
   const input = "{}\n".repeat(30);
-  assert.match(await clientOf(api).text(["send", app.slug, "a", "--file", "-"], { input }), /Sent 30 events/);
+  assert.match(
+    await clientOf(api).text(["send", app.slug, "a", "--file", "-"], { input }),
+    /Sent 30 events/,
+  );
 });
 
 test("a quota out of range is refused by name", async () => {
@@ -73,12 +85,18 @@ test("a quota out of range is refused by name", async () => {
 });
 
 test("usage counts each app's events, deliveries, attempts and bytes in the period", async () => {
-  const [app, receiver] = [await api.createApp({ name: '=HYPERLINK("a"), é' }), await startReceiver()];
+  const [app, receiver] = [
+    await api.createApp({ name: '=HYPERLINK("a"), é' }),
+    await startReceiver(),
+  ];
   for (let made = 0; made < 2; made += 1) await app.addEndpoint(receiver.url);
   await app.triggerBatch(Array(3).fill({ event_name: "a", payload: "12345678" }));
-  const usage = async (query) => (await api.get("/webhooks/usage", query)).data.find((row) => row.app_slug === app.slug);
+  const usage = async (query) =>
+    (await api.get("/webhooks/usage", query)).data.find((row) => row.app_slug === app.slug);
   const row = { app_slug: app.slug, name: app.created.name };
-  await eventually(async () => assert.deepEqual(await usage(), { ...row, events: 3, deliveries: 6, attempts: 6, bytes: 30 }));
+  await eventually(async () =>
+    assert.deepEqual(await usage(), { ...row, events: 3, deliveries: 6, attempts: 6, bytes: 30 }),
+  );
 
   const none = { ...row, events: 0, deliveries: 0, attempts: 0, bytes: 0 };
   const minute = (await app.get("/messages")).data.at(-1).timestamp.slice(0, 16);
@@ -88,5 +106,8 @@ test("usage counts each app's events, deliveries, attempts and bytes in the peri
   const { key } = await api.post("/keys", { name: "own", scope: "read", app_slug: app.slug });
   const { headers, text } = await api.request("GET", "/webhooks/usage?format=csv", { key });
   assert.equal(headers.get("content-type"), "text/csv; charset=utf-8");
-  assert.equal(text, `app_slug,name,events,deliveries,attempts,bytes\n${app.slug},"'=HYPERLINK(""a""), é",3,6,6,30\n`);
+  assert.equal(
+    text,
+    `app_slug,name,events,deliveries,attempts,bytes\n${app.slug},"'=HYPERLINK(""a""), é",3,6,6,30\n`,
+  );
 });

@@ -18,7 +18,8 @@ import { ENDPOINTS, makeUpHistory } from "./made-up-history.js";
 import { latencyOf, peakMebibytes, startRoles, startServers } from "./setup.js";
 
 const scaled = (count) => Math.ceil(count * Number(process.env.SCALE ?? 1));
-const percentile = (share, values) => values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+const percentile = (share, values) =>
+  values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
 const accessTo = ({ url, key }) => ({ URL: url, API_KEY: key });
 const stop = ({ roles }) => Promise.all(roles.map((role) => role.kill()));
 
@@ -34,7 +35,10 @@ async function traces(servers) {
     for (const [name, env] of sides) {
       const hookhaul = await install({}, servers);
       const { api } = await hookhaul.start("all", {}, { env });
-      const { code, stdout, stderr } = await hookhaul.run(["bench", "--json", `--events=${scaled(30_000)}`], accessTo(api));
+      const { code, stdout, stderr } = await hookhaul.run(
+        ["bench", "--json", `--events=${scaled(30_000)}`],
+        accessTo(api),
+      );
       if (code !== 0) throw new Error(stderr);
       (rates[name] ??= []).push(JSON.parse(stdout).deliveries_per_second);
       await hookhaul.roles[0].stop();
@@ -42,7 +46,9 @@ async function traces(servers) {
     sides.reverse();
   }
   for (const [name, runs] of Object.entries(rates)) {
-    console.log(`Traces ${name}: ${percentile(0.5, runs)} deliveries a second (${runs.join(", ")})`);
+    console.log(
+      `Traces ${name}: ${percentile(0.5, runs)} deliveries a second (${runs.join(", ")})`,
+    );
   }
   console.log(`  the collector got ${collector.requests.length} batches`);
 }
@@ -65,14 +71,26 @@ async function quota(servers) {
   }
   const accepted = (await Promise.all(answers)).filter(({ status }) => status === 200).length;
   const took = (performance.now() - start) / 1000;
-  console.log(`  beside ${Math.round(answers.length / took)} triggers a second on a quota of ${limit}: ${await measuring}`);
-  console.log(`  two replicas accepted ${((accepted - limit) / took).toFixed(1)} a second after the burst`);
+  console.log(
+    `  beside ${Math.round(answers.length / took)} triggers a second on a quota of ${limit}: ${await measuring}`,
+  );
+  console.log(
+    `  two replicas accepted ${((accepted - limit) / took).toFixed(1)} a second after the burst`,
+  );
   await stop(hookhaul);
 }
 
 async function relay(servers) {
-  const [rows, { hookhaul, api }, shop] = [scaled(50_000), await startRoles(servers), await install({}, servers)];
-  const [app, receiver, writer] = [await api.createApp(), await startReceiver(), new pg.Client(shop.databaseUrl)];
+  const [rows, { hookhaul, api }, shop] = [
+    scaled(50_000),
+    await startRoles(servers),
+    await install({}, servers),
+  ];
+  const [app, receiver, writer] = [
+    await api.createApp(),
+    await startReceiver(),
+    new pg.Client(shop.databaseUrl),
+  ];
   await app.addEndpoint(receiver.url);
   await writer.connect();
   await writer.query((await hookhaul.run(["relay", "--print-schema"])).stdout);
@@ -83,7 +101,9 @@ async function relay(servers) {
       [app.slug, count],
     );
   const start = (...flags) =>
-    new Child(hookhaulBinary, ["relay", "--from-database-url", shop.databaseUrl, ...flags], { env: environment(accessTo(api)) });
+    new Child(hookhaulBinary, ["relay", "--from-database-url", shop.databaseUrl, ...flags], {
+      env: environment(accessTo(api)),
+    });
 
   const [idle, waits] = [start(), []];
   await idle.until(() => idle.stderr.includes("relaying"));
@@ -100,7 +120,9 @@ async function relay(servers) {
   await write(rows);
   const [began, busy] = [performance.now(), start("--once")];
   if ((await busy.exited).code !== 0) throw new Error(busy.stderr);
-  console.log(`  ${rows} rows of 1 KiB, beside their deliveries: ${Math.round((rows * 1000) / (performance.now() - began))} a second`);
+  console.log(
+    `  ${rows} rows of 1 KiB, beside their deliveries: ${Math.round((rows * 1000) / (performance.now() - began))} a second`,
+  );
   await Promise.all([writer.end(), stop(hookhaul)]);
 }
 
@@ -113,24 +135,33 @@ async function exportHistory(servers) {
   await hookhaul.query("VACUUM ANALYZE");
 
   const options = { env: environment(accessTo(ingest.api)), stdio: ["ignore", "pipe", "inherit"] };
-  const [began, command] = [performance.now(), spawn(hookhaulBinary, ["export", "history", app.slug], options)];
+  const [began, command] = [
+    performance.now(),
+    spawn(hookhaulBinary, ["export", "history", app.slug], options),
+  ];
   const [closed, peaks] = [once(command, "close"), []];
   let lines = 0;
   for await (const chunk of command.stdout) {
     lines += chunk.toString("latin1").split("\n").length - 1;
-    if (lines > events * [0.1, 0.8][peaks.length]) peaks.push([command, ingest].map(peakMebibytes).map(Math.round));
+    if (lines > events * [0.1, 0.8][peaks.length])
+      peaks.push([command, ingest].map(peakMebibytes).map(Math.round));
   }
   const [code] = await closed;
   assert.deepEqual([code, lines], [0, events]);
-  console.log(`Exporting ${events} events: ${Math.round((events * 1000) / (performance.now() - began))} a second`);
-  console.log(`  peak MiB of the command and of ingest: ${peaks[0].join(" and ")} at 10%, ${peaks[1].join(" and ")} at 80%`);
+  console.log(
+    `Exporting ${events} events: ${Math.round((events * 1000) / (performance.now() - began))} a second`,
+  );
+  console.log(
+    `  peak MiB of the command and of ingest: ${peaks[0].join(" and ")} at 10%, ${peaks[1].join(" and ")} at 80%`,
+  );
   await stop(hookhaul);
 }
 
 const PARTS = { traces, quota, relay, export: exportHistory };
 try {
   const servers = await startServers();
-  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS)) await PARTS[name](servers);
+  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS))
+    await PARTS[name](servers);
 } finally {
   await cleanUp();
 }

@@ -6,13 +6,17 @@ import { assertFails, clientOf, jsonLines } from "./client.js";
 
 const { api } = await startHookhaul({ RETRY_DELAYS: "100ms" });
 const client = clientOf(api);
-const exported = async (app, ...flags) => jsonLines(await client.text(["export", "history", app.slug, ...flags]));
+const exported = async (app, ...flags) =>
+  jsonLines(await client.text(["export", "history", app.slug, ...flags]));
 
 test("a line holds an event with its deliveries and their attempts, as the API shows them", async () => {
   const app = await api.createApp();
   await app.addEndpoint((await startReceiver({ body: "thanks" })).url);
   await app.addEndpoint((await startReceiver(503)).url, { max_retries: 2 });
-  const { event_id: id } = await app.post("/trigger", '{"event_name": "a", "payload": {\r\n\t"n": 1.50,\n"t": "a\\nb"}}');
+  const { event_id: id } = await app.post(
+    "/trigger",
+    '{"event_name": "a", "payload": {\r\n\t"n": 1.50,\n"t": "a\\nb"}}',
+  );
   await app.post("/trigger", { event_name: "b", body: "<a>\n</a>", content_type: "text/xml" });
   const { event_id: erased } = await app.trigger();
   await app.drained();
@@ -22,9 +26,13 @@ test("a line holds an event with its deliveries and their attempts, as the API s
   const [first, second, third, ...more] = jsonLines(text);
   const event = await app.get(`/messages/${id}`);
   delete event.skipped;
-  for (const delivery of event.deliveries) delivery.attempts = await app.attempts(delivery.delivery_id);
+  for (const delivery of event.deliveries)
+    delivery.attempts = await app.attempts(delivery.delivery_id);
   assert.deepEqual(first, event);
-  assert.deepEqual(first.deliveries.map(({ attempts }) => attempts.length), [1, 2]);
+  assert.deepEqual(
+    first.deliveries.map(({ attempts }) => attempts.length),
+    [1, 2],
+  );
   assert.match(text, /"n": 1\.50/);
   assert.deepEqual([second.body, third.payload, more], ["<a>\n</a>", null, []]);
 });
@@ -39,7 +47,10 @@ test("pages end by count and by weight, and lose nothing between them", async ()
 
   assert.equal((await app.get("/history")).data.length, 3);
   const all = await exported(app);
-  assert.deepEqual(all.map(({ event_id }) => event_id), ids);
+  assert.deepEqual(
+    all.map(({ event_id }) => event_id),
+    ids,
+  );
   const { timestamp } = all[1007];
   assert.equal((await exported(app, "--since", timestamp)).length, 50);
   assert.equal((await exported(app, "--until", all[6].timestamp)).length, 7);

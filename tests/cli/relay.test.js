@@ -5,7 +5,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 
 import { Random } from "../faults/rig/random.js";
-import { eventually, freePort, install, query, startHookhaul, startReceiver } from "../support/index.js";
+import {
+  eventually,
+  freePort,
+  install,
+  query,
+  startHookhaul,
+  startReceiver,
+} from "../support/index.js";
 import { assertFails, clientOf } from "./client.js";
 
 const { api } = await startHookhaul();
@@ -34,7 +41,11 @@ async function outbox(schema) {
 const payloadsOf = async (app) => (await app.get("/history")).data.map(({ payload }) => payload);
 
 test("relays that are killed beside unordered commits make one event a row, in order within a key", async () => {
-  const [app, receiver, { table, args, rows }] = [await api.createApp(), await startReceiver(), await outbox()];
+  const [app, receiver, { table, args, rows }] = [
+    await api.createApp(),
+    await startReceiver(),
+    await outbox(),
+  ];
   await app.addEndpoint(receiver.url, { ordered: true, order_by: "key" });
   const committed = {};
   let killing = true;
@@ -130,18 +141,26 @@ test("the optional columns become the event's options, and the payload keeps its
 
   const { text, body } = await app.request("GET", "/history");
   const [{ channels, tags, deliver_at, idempotency_key }] = body.data;
-  assert.deepEqual([channels, tags, deliver_at, idempotency_key], [["eu"], ["order_1"], "2026-01-02T02:04:00Z", "mine"]);
+  assert.deepEqual(
+    [channels, tags, deliver_at, idempotency_key],
+    [["eu"], ["order_1"], "2026-01-02T02:04:00Z", "mine"],
+  );
   assert.ok(text.includes('{"b": 1.50,  "a": 1}'));
 });
 
 test("an app that is over its quota waits, and holds up no other", async () => {
   const limited = await api.createApp({ quota: { events_per_second: 1, burst: 5 } });
   const [other, { args, add, rows }] = [await api.createApp(), await outbox()];
-  await add([...Array.from({ length: 1200 }, (_, n) => [limited.slug, "a", n]), [other.slug, "a", "last"]]);
+  await add([
+    ...Array.from({ length: 1200 }, (_, n) => [limited.slug, "a", n]),
+    [other.slug, "a", "last"],
+  ]);
   const relay = client.start(args);
 
   await relay.until(async () => (await payloadsOf(other)).length === 1);
-  const sent = await eventually(async () => ((await payloadsOf(limited)).length > 5 ? payloadsOf(limited) : false));
+  const sent = await eventually(async () =>
+    (await payloadsOf(limited)).length > 5 ? payloadsOf(limited) : false,
+  );
   assert.deepEqual(await relay.stop(), { code: 0, signal: null });
   assert.deepEqual(sent, [...sent.keys()]);
   assert.ok(sent.length < 200 && (await rows()).every(({ error }) => error === null));
@@ -155,8 +174,15 @@ test("nothing is deleted on the word of another server, or while Hookhaul is awa
     await relay.until(() => relay.stderr.includes("waiting to try again"));
     await relay.stop();
   }
-  assert.deepEqual((await rows()).map(({ error }) => error), [null]);
+  assert.deepEqual(
+    (await rows()).map(({ error }) => error),
+    [null],
+  );
 
   assertFails(await client.run(args, { settings: { API_KEY: "wrong" } }), 3, /wrong/);
-  assertFails(await client.run([...args.slice(0, -1), "absent"]), 2, /no table absent.*--print-schema/);
+  assertFails(
+    await client.run([...args.slice(0, -1), "absent"]),
+    2,
+    /no table absent.*--print-schema/,
+  );
 });

@@ -44,7 +44,12 @@ test("accepting and every attempt are spans of the publisher's trace", async () 
 
   const [accept, failed, delivered] = await traced(from, 2);
   const named = { "hookhaul.event_id": receipt.event_id, "hookhaul.event_name": "a" };
-  assert.deepEqual(accept.attributes, { ...named, "hookhaul.app_slug": app.slug, "hookhaul.deliveries": 1, "hookhaul.duplicate": false });
+  assert.deepEqual(accept.attributes, {
+    ...named,
+    "hookhaul.app_slug": app.slug,
+    "hookhaul.deliveries": 1,
+    "hookhaul.duplicate": false,
+  });
   assert.deepEqual(delivered.attributes, {
     ...named,
     "hookhaul.endpoint_id": endpoint.id,
@@ -52,20 +57,30 @@ test("accepting and every attempt are spans of the publisher's trace", async () 
     "hookhaul.attempt_number": 2,
     "http.response.status_code": 200,
   });
-  assert.deepEqual([failed.failed, failed.attributes["error.type"], delivered.failed], [true, "503", false]);
+  assert.deepEqual(
+    [failed.failed, failed.attributes["error.type"], delivered.failed],
+    [true, "503", false],
+  );
   assert.deepEqual(
     receiver.requests.map(({ headers }) => headers.traceparent),
     [failed, delivered].map(({ id }) => `00-${from.trace}-${id}-01`),
   );
   assert.equal(accept.resource["service.name"], "hookhaul");
   for (const { path, headers, body } of collector.requests) {
-    assert.deepEqual([path, headers["x-team"], body.includes("hunter2")], ["/v1/traces", "platform", false]);
+    assert.deepEqual(
+      [path, headers["x-team"], body.includes("hunter2")],
+      ["/v1/traces", "platform", false],
+    );
   }
 });
 
 test("a message and each event of a batch bring their own trace", async () => {
   const [message, request, own] = [publisher(), publisher(), publisher()];
-  await hookhaul.broker.publish(`${app.slug}.a`, {}, { headers: { traceparent: message.traceparent } });
+  await hookhaul.broker.publish(
+    `${app.slug}.a`,
+    {},
+    { headers: { traceparent: message.traceparent } },
+  );
   const events = [event, { ...event, traceparent: own.traceparent }];
   await app.post("/trigger/batch", { events }, { traceparent: request.traceparent });
   for (const from of [message, request, own]) await traced(from);
@@ -81,18 +96,46 @@ test("a trace that is not sampled leaves no span, and a malformed one starts ano
 });
 
 test("each event of a batch has its span, and a script's cancel or failure shows", async () => {
-  const [other, batched, scripted] = [await ingest.api.createApp({ allow_transformations: true }), await startReceiver(), await startReceiver()];
-  await other.addEndpoint(batched.url, { subscriptions: [{ event_name: "a" }], batch: { max_events: 2, max_wait_ms: 1000 } });
-  const code = "function handler(webhook) { webhook.cancel = webhook.payload.must.cancel; return webhook; }";
-  await other.addEndpoint(scripted.url, { subscriptions: [{ event_name: "b" }], transformation: { code } });
-  const events = [event, event, ...[{ must: { cancel: true } }, {}, { must: { cancel: false } }].map((payload) => ({ event_name: "b", payload }))];
+  const [other, batched, scripted] = [
+    await ingest.api.createApp({ allow_transformations: true }),
+    await startReceiver(),
+    await startReceiver(),
+  ];
+  await other.addEndpoint(batched.url, {
+    subscriptions: [{ event_name: "a" }],
+    batch: { max_events: 2, max_wait_ms: 1000 },
+  });
+  const code =
+    "function handler(webhook) { webhook.cancel = webhook.payload.must.cancel; return webhook; }";
+  await other.addEndpoint(scripted.url, {
+    subscriptions: [{ event_name: "b" }],
+    transformation: { code },
+  });
+  const events = [
+    event,
+    event,
+    ...[{ must: { cancel: true } }, {}, { must: { cancel: false } }].map((payload) => ({
+      event_name: "b",
+      payload,
+    })),
+  ];
   const publishers = events.map(() => publisher());
-  await other.triggerBatch(events.map((one, place) => ({ ...one, traceparent: publishers[place].traceparent })));
+  await other.triggerBatch(
+    events.map((one, place) => ({ ...one, traceparent: publishers[place].traceparent })),
+  );
 
-  const [first, second, cancelled, thrown, passed] = await Promise.all(publishers.map(async (from) => (await traced(from))[1]));
-  assert.deepEqual([first, second, cancelled, thrown, passed].map(({ failed }) => failed), [false, false, false, true, false]);
+  const [first, second, cancelled, thrown, passed] = await Promise.all(
+    publishers.map(async (from) => (await traced(from))[1]),
+  );
+  assert.deepEqual(
+    [first, second, cancelled, thrown, passed].map(({ failed }) => failed),
+    [false, false, false, true, false],
+  );
   assert.equal(cancelled.attributes["hookhaul.cancelled"], true);
-  assert.deepEqual(batched.requests.map(({ headers }) => headers.traceparent), [undefined]);
+  assert.deepEqual(
+    batched.requests.map(({ headers }) => headers.traceparent),
+    [undefined],
+  );
   assert.equal(scripted.requests[0].headers.traceparent, `00-${passed.trace}-${passed.id}-01`);
 });
 

@@ -18,11 +18,23 @@ test("an operator reads what each app used, and downloads it for a spreadsheet",
   await tab.follow("Usage");
   await tab.fill({ "First day": "2020-01-01" });
   await tab.press("Show");
-  assert.deepEqual(await page.locator("tbody tr:first-child td").allTextContents(), [app.created.name, "3", "0", "0", "1,500"]);
+  assert.deepEqual(await page.locator("tbody tr:first-child td").allTextContents(), [
+    app.created.name,
+    "3",
+    "0",
+    "0",
+    "1,500",
+  ]);
   await tab.assertAccessible();
 
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Download CSV").click()]);
-  assert.match(readFileSync(await download.path(), "utf8"), /^\ufeffapp_slug,.*\nacme,'=1\+1 <b>é<\/b>,3,0,0,1500\n/);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByText("Download CSV").click(),
+  ]);
+  assert.match(
+    readFileSync(await download.path(), "utf8"),
+    /^\ufeffapp_slug,.*\nacme,'=1\+1 <b>é<\/b>,3,0,0,1500\n/,
+  );
 
   await tab.fill({ "Last day": "2020-01-01" });
   await tab.press("Show");
@@ -42,7 +54,10 @@ test("an operator sets a quota, changes it and removes it", async () => {
   await page.getByText("Quota", { exact: true }).click();
   assert.equal(await save({ Burst: "5" }), null);
   assert.match(await tab.problemOf("Events a second"), /needed with a burst/);
-  assert.deepEqual(await save({ "Events a second": "10", Burst: "" }), { events_per_second: 10, burst: 10 });
+  assert.deepEqual(await save({ "Events a second": "10", Burst: "" }), {
+    events_per_second: 10,
+    burst: 10,
+  });
   assert.deepEqual(await save({ "Events a second": "20" }), { events_per_second: 20, burst: 20 });
   assert.equal(await save({ "Events a second": "" }), null);
 });

@@ -145,8 +145,9 @@ impl<'a> Planner<'a> {
             Some(_) => Ok(Step::between(before.as_ref().map(of_app), &of_app(&config))),
             None => Err(apps::no_such_catalog()),
         });
-        // Defaults that are refused would be refused again in each endpoint.
+        // What is wrong with the app must not be found again in each endpoint.
         if step.is_err() {
+            config.spec.allow_transformations = true;
             config.spec.endpoint_defaults = Default::default();
             config.secrets.custom_signature = None;
         }
@@ -178,7 +179,10 @@ fn of_catalog(Catalog { name, description, events, .. }: &Catalog) -> Fields {
     let names: Vec<&str> = events.iter().map(|event| &event.name[..]).collect();
     let mut shown = json!({ "name": name, "description": description, "events": names });
     for event in events {
-        shown[format!("events.{}", event.name)] = meaning(&serde_json::to_string(event).unwrap_or_default());
+        let fields = meaning(&serde_json::to_string(event).unwrap_or_default());
+        for (field, value) in fields.as_object().into_iter().flatten().filter(|(field, value)| *field != "name" && **value != false) {
+            shown[format!("events.{}.{field}", event.name)] = value.clone();
+        }
     }
     Fields { shown, secret: Value::Null }
 }

@@ -2,7 +2,10 @@
 
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::model::endpoint::without_query;
-use hookhaul_shared::model::{AppConfig, AppId, Endpoint, EndpointConfig, EndpointId, EndpointSecrets, EndpointType, EventDefinition, Subscription};
+use hookhaul_shared::model::{
+    AppConfig, AppId, Endpoint, EndpointConfig, EndpointId, EndpointSecrets, EndpointType, EventDefinition,
+    Subscription,
+};
 use hookhaul_shared::sql;
 use serde_json::{Value, json};
 use url::Url;
