@@ -107,7 +107,8 @@ impl Serialize for Node {
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Spanned { value, defined, .. } = Spanned::deserialize(deserializer)?;
-        let [start, length] = [defined.span().byte_offset(), defined.span().byte_len()].map(|bytes| bytes.unwrap_or(0) as usize);
+        let [start, length] =
+            [defined.span().byte_offset(), defined.span().byte_len()].map(|bytes| bytes.unwrap_or(0) as usize);
         Ok(Self { line: defined.line(), span: start..start + length, place: 0, is_cut: false, data: value })
     }
 }

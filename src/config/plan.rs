@@ -141,7 +141,8 @@ impl Planner<'_> {
         let mut may_find_more = false;
         for (object, Step { field, cause, .. }) in judged.filter(|(_, step)| step.action == Action::Refuse) {
             let field = field.clone().unwrap_or_else(|| "this item".to_owned());
-            may_find_more |= Refusal { field, cause: cause.clone().unwrap_or_default() }.take_out(object, self.problems);
+            may_find_more |=
+                Refusal { field, cause: cause.clone().unwrap_or_default() }.take_out(object, self.problems);
         }
         may_find_more
     }
@@ -197,7 +198,9 @@ fn catalog(wanted: &Node, step: Step) -> Option<Call> {
     if let (Action::Update, Some(Node { data: Data::Map(fields), .. })) = (call.action, &mut call.body) {
         let cleared = [("description", Value::Null), ("events", json!([]))].into_iter();
         fields.retain(|(key, _)| key != "slug");
-        fields.extend(cleared.filter(|(key, _)| wanted.get(key).is_none()).map(|(key, none)| (key.to_owned(), none.into())));
+        fields.extend(
+            cleared.filter(|(key, _)| wanted.get(key).is_none()).map(|(key, none)| (key.to_owned(), none.into())),
+        );
     }
     Some(call)
 }

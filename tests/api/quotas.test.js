@@ -73,6 +73,17 @@ test("a file is sent whole, at the quota's pace", async () => {
   );
 });
 
+test("Svix's API keeps the same quota", async () => {
+  const app = await api.createApp({ quota: { events_per_second: 1, burst: 100 } });
+  await batch(app, 100);
+  const body = { eventType: "a", payload: {} };
+  const refusal = await eventually(async () => {
+    const answer = await api.request("POST", `/api/v1/app/${app.slug}/msg`, { body });
+    return answer.status !== 202 && answer;
+  });
+  assert.deepEqual([refusal.status, refusal.headers.get("retry-after")], [429, "1"]);
+});
+
 test("a quota out of range is refused by name", async () => {
   for (const [quota, field] of [
     [{ events_per_second: 0 }, "quota.events_per_second"],
@@ -86,7 +97,7 @@ test("a quota out of range is refused by name", async () => {
 
 test("usage counts each app's events, deliveries, attempts and bytes in the period", async () => {
   const [app, receiver] = [
-    await api.createApp({ name: '=HYPERLINK("a"), é' }),
+    await api.createApp({ name: '=HYPERLINK("a"), é; @b;c' }),
     await startReceiver(),
   ];
   for (let made = 0; made < 2; made += 1) await app.addEndpoint(receiver.url);
@@ -108,6 +119,6 @@ test("usage counts each app's events, deliveries, attempts and bytes in the peri
   assert.equal(headers.get("content-type"), "text/csv; charset=utf-8");
   assert.equal(
     text,
-    `app_slug,name,events,deliveries,attempts,bytes\n${app.slug},"'=HYPERLINK(""a""), é",3,6,6,30\n`,
+    `app_slug,name,events,deliveries,attempts,bytes\n${app.slug},"'=HYPERLINK(""a""), é;' @b;c",3,6,6,30\n`,
   );
 });

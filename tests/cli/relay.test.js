@@ -4,7 +4,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import pg from "pg";
 
+import { startPgbouncer } from "../database/pgbouncer.js";
 import { Random } from "../faults/rig/random.js";
+import { startRelay } from "../faults/rig/relay.js";
 import {
   eventually,
   freePort,
@@ -164,6 +166,22 @@ test("an app that is over its quota waits, and holds up no other", async () => {
   assert.deepEqual(await relay.stop(), { code: 0, signal: null });
   assert.deepEqual(sent, [...sent.keys()]);
   assert.ok(sent.length < 200 && (await rows()).every(({ error }) => error === null));
+});
+
+test("it works through a transaction pooler, and waits out the loss of its database", async () => {
+  const [app, { table, add }] = [await api.createApp(), await outbox()];
+  const link = await startRelay(await startPgbouncer(databaseUrl, "transaction"));
+  const relay = client.start(["relay", "--from-database-url", link.url, "--table", table]);
+  await add([[app.slug, "a", 1]]);
+  await relay.until(async () => (await payloadsOf(app)).length === 1);
+
+  link.stop();
+  await add([[app.slug, "a", 2]]);
+  await relay.until(() => relay.stderr.includes("waiting to try again"));
+  await link.start();
+  await relay.until(async () => (await payloadsOf(app)).length > 1);
+  await relay.stop();
+  assert.deepEqual(await payloadsOf(app), [1, 2]);
 });
 
 test("nothing is deleted on the word of another server, or while Hookhaul is away", async () => {

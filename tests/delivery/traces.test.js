@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { test } from "node:test";
 
-import { startCollector } from "../support/collector.js";
+import { plain, startCollector } from "../support/collector.js";
 import { eventually, install, startReceiver } from "../support/index.js";
 
 const collector = await startCollector();
@@ -13,7 +13,8 @@ const env = {
   OTEL_EXPORTER_OTLP_TIMEOUT: "1000",
   OTEL_BSP_SCHEDULE_DELAY: "20",
 };
-const ingest = await hookhaul.start("ingest", {}, { env });
+const gzip = { OTEL_EXPORTER_OTLP_COMPRESSION: "gzip" };
+const ingest = await hookhaul.start("ingest", {}, { env: { ...env, ...gzip } });
 await hookhaul.start("scheduler");
 let dispatcher = await hookhaul.start("dispatcher", { PROPAGATE_TRACES: "true" }, { env });
 const [app, receiver] = [await ingest.api.createApp(), await startReceiver()];
@@ -66,7 +67,9 @@ test("accepting and every attempt are spans of the publisher's trace", async () 
     [failed, delivered].map(({ id }) => `00-${from.trace}-${id}-01`),
   );
   assert.equal(accept.resource["service.name"], "hookhaul");
-  for (const { path, headers, body } of collector.requests) {
+  assert.ok(collector.requests.some(({ headers }) => headers["content-encoding"] === "gzip"));
+  for (const request of collector.requests) {
+    const { path, headers, body } = plain(request);
     assert.deepEqual(
       [path, headers["x-team"], body.includes("hunter2")],
       ["/v1/traces", "platform", false],
@@ -74,8 +77,13 @@ test("accepting and every attempt are spans of the publisher's trace", async () 
   }
 });
 
-test("a message and each event of a batch bring their own trace", async () => {
-  const [message, request, own] = [publisher(), publisher(), publisher()];
+test("a message, one for Svix's API and each event of a batch bring their own trace", async () => {
+  const [message, svix, request, own] = Array.from({ length: 4 }, () => publisher());
+  const body = { eventType: "a", payload: {} };
+  await ingest.api.request("POST", `/api/v1/app/${app.slug}/msg`, {
+    body,
+    headers: { traceparent: svix.traceparent },
+  });
   await hookhaul.broker.publish(
     `${app.slug}.a`,
     {},
@@ -83,7 +91,7 @@ test("a message and each event of a batch bring their own trace", async () => {
   );
   const events = [event, { ...event, traceparent: own.traceparent }];
   await app.post("/trigger/batch", { events }, { traceparent: request.traceparent });
-  for (const from of [message, request, own]) await traced(from);
+  for (const from of [message, svix, request, own]) await traced(from);
 });
 
 test("a trace that is not sampled leaves no span, and a malformed one starts another", async () => {

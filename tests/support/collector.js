@@ -1,10 +1,18 @@
 // A collector that decodes OTLP's protobuf. The numbers are those of opentelemetry/proto/trace/v1/trace.proto.
+import { gunzipSync } from "node:zlib";
+
 import { startReceiver } from "./receiver.js";
+
+/** The request with its body unpacked. */
+export function plain({ path, headers, body }) {
+  return { path, headers, body: headers["content-encoding"] === "gzip" ? gunzipSync(body) : body };
+}
 
 /** A receiver whose `spans()` are all that it has been sent. */
 export async function startCollector() {
   const collector = await startReceiver();
-  const spans = () => collector.requests.flatMap(({ body }) => fields(body)(1).flatMap(ofResource));
+  const spans = () =>
+    collector.requests.map(plain).flatMap(({ body }) => fields(body)(1).flatMap(ofResource));
   return Object.assign(collector, { spans });
 }
 

@@ -20,8 +20,13 @@ pub fn usage(start: &str, apps: &[Usage]) -> Result<Response> {
     Ok((headers, sheet.into_inner().map_err(Error::internal)?).into_response())
 }
 
-/// An apostrophe keeps a spreadsheet from running users' text as a formula.
+/// An apostrophe keeps a spreadsheet from running users' text as a formula. One that expects another separator than the
+/// comma pays no heed to our quotes, and starts a cell after each of these.
 fn inert(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula || text.starts_with(char::is_control) { format!("'{text}") } else { text.to_owned() }
+    let cells = text.split_inclusive([';', '\t', '\n', '\r']);
+    let is_formula = |cell: &str| {
+        let start = cell.trim_start_matches(|it: char| it.is_whitespace() || it.is_control() || it == '"');
+        start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
+    cells.flat_map(|cell| [if is_formula(cell) { "'" } else { "" }, cell]).collect()
 }

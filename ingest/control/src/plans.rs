@@ -180,7 +180,9 @@ fn of_catalog(Catalog { name, description, events, .. }: &Catalog) -> Fields {
     let mut shown = json!({ "name": name, "description": description, "events": names });
     for event in events {
         let fields = meaning(&serde_json::to_string(event).unwrap_or_default());
-        for (field, value) in fields.as_object().into_iter().flatten().filter(|(field, value)| *field != "name" && **value != false) {
+        for (field, value) in
+            fields.as_object().into_iter().flatten().filter(|(field, value)| *field != "name" && **value != false)
+        {
             shown[format!("events.{}.{field}", event.name)] = value.clone();
         }
     }

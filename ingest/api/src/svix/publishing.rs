@@ -29,7 +29,7 @@ use super::wire::app::AppIn;
 use super::wire::message::MessageOut;
 use super::wire::{check_names, checked_channels, checked_uid};
 use crate::body::{EVENTS, OTHERS};
-use crate::extract::{Input, idempotency_key};
+use crate::extract::{Input, idempotency_key, traceparent};
 
 /// Room in a message for all but its payload.
 const AROUND_A_PAYLOAD: usize = 64 << 10;
@@ -122,6 +122,7 @@ async fn create_message(
 
 async fn accept(permit: &Permit<Publish>, app: &str, with_content: bool, request: Request) -> Result<MessageOut> {
     let (key, settings) = (idempotency_key(request.headers()), &permit.service.settings);
+    let traceparent = traceparent(request.headers());
     let body = EVENTS.read(app, request.into_body(), settings.max_payload_bytes + AROUND_A_PAYLOAD).await?;
     let mut input: MessageIn = parse_body(&body.bytes)?;
     check_names("eventType", [&input.event_type], b"")?;
@@ -133,6 +134,7 @@ async fn accept(permit: &Permit<Publish>, app: &str, with_content: bool, request
         tags: input.tags.unwrap_or_default(),
         deliver_at: input.deliver_at.map(|at| at.0),
         content_type,
+        traceparent,
         ..EventOptions::default()
     };
     let offer = Offer::of_bytes(settings, input.event_type.clone(), content.clone(), None, options.clone())?;
