@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { refused } from "../api/refusal.js";
 import {
   eventually,
   install,
@@ -29,6 +30,46 @@ async function assertFinishRefused(hookhaul) {
   assert.match(stderr, /127\.0\.0\.1 \(sessions \d+/);
   assert.equal(await formatOf(hookhaul), previous.format);
 }
+
+test("what the release before would mishandle is refused until the finish", async () => {
+  const hookhaul = await unfinished();
+  const { api } = await hookhaul.start("all");
+  const [app, { url }] = [await api.createApp(), await startReceiver()];
+  const endpoint = (fields) => [
+    "POST /endpoints",
+    { subscriptions: [{ event_name: "*" }], ...fields },
+  ];
+  const login = { region: "eu-west-1", access_key_id: "a", secret_access_key: "b" };
+  const calls = [
+    ...[
+      { channels: ["eu"] },
+      { custom_signature: { secret: "s", headers: { "X-Signature": "{signature}" } } },
+      { oauth2: { token_url: url, client_id: "a", client_secret: "b" } },
+      { http2: true },
+      { retry_delays: ["1s"] },
+      { ordered: true, order_by: "key" },
+      { body_format: "cloudevents" },
+      { batch: {} },
+    ].map((option) => endpoint({ url, ...option })),
+    endpoint({ type: "poll" }),
+    endpoint({ type: "amqp", amqp: { url: hookhaul.broker.url }, is_active: false }),
+    endpoint({ type: "sqs", sqs: { queue_url: `${url}/1/q`, ...login } }),
+    ["POST /trigger", { event_name: "a", payload: {}, deliver_at: new Date(Date.now() + 6e5) }],
+    ["POST /trigger", { event_name: "a", body: "<a/>", content_type: "text/xml" }],
+    ["PATCH", { allow_transformations: true }],
+    ["PATCH", { signature_schemes: ["ed25519"] }],
+    ["PATCH", { redact_paths: ["card"] }],
+    ["PATCH", { retention: "1d" }],
+    ["PATCH", { quota: { events_per_second: 100 } }],
+  ];
+  for (const [route, body] of calls) await refused(app, route, body, 409, /migrate --finish/);
+
+  await finish(hookhaul);
+  for (const [route, body] of calls) {
+    const [method, path = ""] = route.split(" ");
+    await eventually(() => app[method.toLowerCase()](path, body), { what: JSON.stringify(body) });
+  }
+});
 
 test("the finish refuses while any role of the release before runs, even a frozen one", async () => {
   const hookhaul = await unfinished();
