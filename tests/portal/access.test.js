@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { Api, eventually, freePort, startHookhaul } from "../support/index.js";
-import { formsOf, makeScene, pagesOf } from "./scene.js";
+import { formsOf, HIDDEN, makeScene, pagesOf } from "./scene.js";
 import { makeLink, Visitor } from "./visitor.js";
 
 const PORTAL_LISTEN = `127.0.0.1:${await freePort()}`;
@@ -94,7 +94,8 @@ test("a read-only link and a read key see no secret, and change nothing", async 
     for (const path of pages.anyone) {
       const { status, text } = await visitor.get(path);
       assert.equal(status, 200);
-      assert.ok(!text.includes(own.app.created.signing_secret), path);
+      for (const secret of [own.app.created.signing_secret, HIDDEN, "hhp_"])
+        assert.ok(!text.includes(secret), path);
       assert.equal(text.match(/method="post"/g).length, 1, `${path} offers more than signing out`);
     }
   }

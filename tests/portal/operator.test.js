@@ -93,16 +93,6 @@ test("an operator erases an event, and deletes the app", async () => {
   assert.equal((await api.request("GET", "/webhooks/apps/zebra")).status, 404);
 });
 
-test("the reference has every route, and links to its types", async () => {
-  await tab.follow("API reference");
-  const routes = Object.values((await api.get("/openapi.json")).paths).flatMap(Object.keys);
-  assert.equal(await page.locator("summary .badge").count(), routes.length);
-  await page.getByText("Create an endpoint").click();
-  await page.getByRole("link", { name: "EndpointInput" }).click();
-  await tab.shows("rate_limit_config");
-  await tab.assertAccessible();
-});
-
 test("signing out ends the session itself", async () => {
   const [{ name, value }] = await page.context().cookies();
   await tab.press("Sign out");

@@ -22,7 +22,7 @@ const paths = Object.values(pagesOf(scene)).flat();
 
 for (const [look, options] of Object.entries({
   "wide and light": { colorScheme: "light", viewport: { width: 1280, height: 800 } },
-  "narrow and dark": { colorScheme: "dark", viewport: { width: 360, height: 740 } },
+  "narrow and dark": { colorScheme: "dark", viewport: { width: 320, height: 740 } },
 })) {
   test(`every page keeps markup as text, fits, and is accessible: ${look}`, async () => {
     const tab = await openTab(browser, options);

@@ -12,7 +12,7 @@ import { eventually } from "../support/eventually.js";
 import { startHookhaul } from "../support/installation.js";
 import { startReceiver } from "../support/receiver.js";
 import { openTab, startBrowser } from "./browser.js";
-import { pagesOf } from "./scene.js";
+import { addEndpointsWithNoUrl, pagesOf } from "./scene.js";
 
 const [folder] = process.argv.slice(2);
 const [hookhaul, browser] = await Promise.all([
@@ -50,6 +50,7 @@ await api.createApp({ app_slug: "garden-supply", name: "Garden Supply" });
 const app = await api.createApp({
   app_slug: "example-shop",
   name: "Example Shop",
+  allow_transformations: true,
   event_catalog_slug: "billing",
 });
 
@@ -134,8 +135,10 @@ const day = Array.from({ length: 24 }, (_, ago) => {
 await hookhaul.query("INSERT INTO tallies (changes) VALUES ($1)", [JSON.stringify(day.flat())]);
 await eventually(async () => (await app.get("/stats")).total_deliveries > 1000);
 
+const others = await addEndpointsWithNoUrl(app, "orders");
 const pages = pagesOf({
   app,
+  others,
   catalog: "billing",
   endpoint: endpoints[2].id,
   event,
@@ -143,7 +146,10 @@ const pages = pagesOf({
   task,
 });
 const nameOf = (path) =>
-  path.replace(`apps/${app.slug}`, "app").replace(/_\w+/, "").replaceAll("/", "-");
+  path
+    .replace(`apps/${app.slug}`, "app")
+    .replace(/_\w+/, (id) => ["-poll", "-amqp", "-sqs"][others.indexOf(`ep${id}`)] ?? "")
+    .replaceAll("/", "-");
 for (const [look, colorScheme, width] of [
   ["wide", "light", 1280],
   ["narrow", "dark", 320],
@@ -158,7 +164,8 @@ for (const [look, colorScheme, width] of [
     });
   }
 }
-for (const { id } of endpoints.slice(1)) await app.delete(`/endpoints/${id}`);
+for (const id of [endpoints[1].id, endpoints[2].id, ...others])
+  await app.delete(`/endpoints/${id}`);
 const tab = await openTab(browser, { viewport: { width: 1280, height: 885 } });
 await tab.signIn(api);
 await tab.page.goto(`${api.url}/portal/apps/${app.slug}`);

@@ -2,7 +2,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { appWithEndpoint, deliverAll, FAR_AHEAD, LONG_AGO, numbered, replayed } from "../api/scenes.js";
+import {
+  appWithEndpoint,
+  deliverAll,
+  FAR_AHEAD,
+  LONG_AGO,
+  numbered,
+  replayed,
+} from "../api/scenes.js";
 import { eventually, startHookhaul } from "../support/index.js";
 import { openTab, startBrowser } from "./browser.js";
 
@@ -55,7 +62,10 @@ test("missed events count against the success rate, and can be listed and recove
   await deliverAll(app, numbered(89));
   await eventually(async () => (await app.get("/analytics")).total_events === 100);
   await open(app);
-  assert.match(await page.locator(".figures").innerText(), /Success rate\s+10%.*Did not arrive\s+90/s);
+  assert.match(
+    await page.locator(".figures").innerText(),
+    /Success rate\s+10%.*Did not arrive\s+90/s,
+  );
   assert.match(await page.getByRole("img", { name: "Success rate" }).textContent(), /^0%50%100%/);
   await tab.follow("89 missed");
   await tab.follow("Older");
@@ -107,7 +117,8 @@ test("an event that arrived and was refused when resent still shows that it arri
 
 test("a search finds a pattern, and text as the payload's view shows it", async () => {
   const { app } = await appWithEndpoint(api, 200);
-  for (const name of ["invoice.paid", "invoice.line.added", "invoices"]) await app.deliver(name, { of: name });
+  for (const name of ["invoice.paid", "invoice.line.added", "invoices"])
+    await app.deliver(name, { of: name });
   for (const [list, values, found] of [
     ["/deliveries", { Event: "invoice.*" }, 2],
     ["/events", { Event: "invoice.*" }, 2],

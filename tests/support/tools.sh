@@ -117,6 +117,7 @@ need_tools_of() {
       ;;
     portal)
       need chromium "" chromium
+      need curl curl curl
       need python3 python=3.12 python3
       need_moto
       ;;

@@ -106,7 +106,7 @@ pub async fn analytics(app: &OpenApp, filter: &AnalyticsFilter) -> Result<Analyt
     let period = period(filter.start_date, filter.end_date, "end_date")?;
     let counts = rollups::total(app, filter.endpoint_id.unwrap_or(WHOLE_APP), period).await?;
 
-    let urls = endpoints::urls_of(app, true).await?.into_iter();
+    let urls = endpoints::urls(app).await?.into_iter();
     let wanted = urls.filter(|(id, _)| filter.endpoint_id.is_none_or(|wanted| wanted == *id));
     let mut by_endpoint: BTreeMap<_, _> = wanted.map(|(id, url)| (id, (url, Counts::default()))).collect();
     for rollup in rollups::read(app, &by_endpoint.keys().copied().collect::<Vec<_>>(), period, Span::Day).await? {

@@ -11,9 +11,10 @@ use sha2::{Digest, Sha256};
 use crate::brand;
 use crate::routes::Routes;
 
-const SCRIPTS: [(&str, &str); 4] = [
+const SCRIPTS: [(&str, &str); 5] = [
     ("portal.js", include_str!("assets/portal.js")),
     ("dialogs.js", include_str!("assets/dialogs.js")),
+    ("editor.js", include_str!("assets/editor.js")),
     ("live.js", include_str!("assets/live.js")),
     ("times.js", include_str!("assets/times.js")),
 ];
@@ -53,7 +54,7 @@ pub fn address(settings: &Settings, name: &str) -> String {
     format!("assets/{name}?v={}", assets(settings).version)
 }
 
-pub fn scripts() -> [&'static str; 4] {
+pub fn scripts() -> [&'static str; SCRIPTS.len()] {
     SCRIPTS.map(|(name, _)| name)
 }
 

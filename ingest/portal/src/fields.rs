@@ -14,6 +14,8 @@ use hookhaul_shared::input::{Moment, parse_json, required};
 
 /// A hidden field with a digest of each other field as the form was first drawn.
 pub const ORIGINAL: &str = "original";
+/// The one field whose first lines and line breaks have a meaning.
+pub const SCRIPT: &str = "transformation.code";
 
 #[derive(Debug, Clone, Default)]
 pub struct Fields {
@@ -22,14 +24,18 @@ pub struct Fields {
     spared: Vec<String>,
 }
 
-/// `oauth2` for `oauth2.scope`, and `headers` for `headers[2]`.
+/// `oauth2` for `oauth2.scope`, and `headers` for `headers[2]`. A queue's fields each stand alone.
 fn group_of(name: &str) -> &str {
-    name.split(['.', '[']).next().unwrap_or_default()
+    name.split(['.', '[']).next().filter(|group| !["amqp", "sqs"].contains(group)).unwrap_or(name)
+}
+
+fn tidied(name: &str, value: &str) -> String {
+    if name == SCRIPT { value.trim_end().replace("\r\n", "\n") } else { value.trim().to_owned() }
 }
 
 impl Fields {
     pub fn read(encoded: &[u8]) -> Self {
-        let values = form_urlencoded::parse(encoded).map(|(name, value)| (name.into(), value.trim().to_owned()));
+        let values = form_urlencoded::parse(encoded).map(|(name, value)| (name.to_string(), tidied(&name, &value)));
         Self { values: values.collect(), spared: Vec::new() }
     }
 
@@ -138,17 +144,20 @@ impl Fields {
                 && names.iter().any(|name| self.digest(name) != now.digest(name))
         };
         match alone.chunks(1).chain(together.iter().copied()).filter(|_| self.has(ORIGINAL)).find(clashes) {
-            Some([name, ..]) => {
-                let problem = "was changed elsewhere while this form was open; open the form again to see that change";
-                Err(Error::conflict(problem).of_field(name))
-            }
+            Some([name, ..]) => Err(Self::changed_elsewhere(name)),
             _ => Ok(()),
         }
     }
 
+    pub fn changed_elsewhere(name: &str) -> Error {
+        let problem = "was changed elsewhere while this form was open; open the form again to see that change";
+        Error::conflict(problem).of_field(name)
+    }
+
     /// None if it is blank. Browsers rewrite line breaks, and a form has a spare row.
     fn digest(&self, name: &str) -> Option<String> {
-        let values = self.all(name).map(|value| value.trim().replace(['\r', '\n'], "")).collect::<Vec<_>>().join("\n");
+        let ignored: &[char] = if name == SCRIPT { &['\r'] } else { &['\r', '\n'] };
+        let values = self.all(name).map(|value| tidied(name, value).replace(ignored, "")).collect::<Vec<_>>().join("\n");
         let values = Some(values.trim_end()).filter(|values| !values.is_empty())?;
         Some(format!("{name}:{}", hex::encode(&Sha256::digest(values)[..8])))
     }

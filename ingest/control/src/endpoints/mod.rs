@@ -45,20 +45,36 @@ pub async fn get(app: &OpenApp, id: EndpointId) -> Result<Endpoint> {
     Ok(shown(app, find(app, &app.database.connection().await?, id).await?))
 }
 
-/// Of every endpoint that is not deleted.
-pub async fn urls(app: &OpenApp) -> Result<BTreeMap<EndpointId, String>> {
-    urls_of(app, false).await
+/// What to call each endpoint that is not deleted: its address, and more if others have the same, as all polled ones do.
+pub async fn names(app: &OpenApp) -> Result<BTreeMap<EndpointId, String>> {
+    row! {
+        struct Named {
+            id: EndpointId,
+            url: String,
+            more: Option<String>,
+        }
+    }
+    const NAMES: Statement<Named> = sql!(Named => "
+        SELECT id, spec ->> 'url' AS url,
+               CASE WHEN count(*) OVER (PARTITION BY spec ->> 'url') > 1
+                    THEN coalesce(left(spec ->> 'description', 60), spec ->> 'uid', '…' || right(id::text, 6)) END AS more
+        FROM endpoint_states WHERE app_id = $1 AND deleted_at IS NULL");
+    let name = |Named { id, url, more }| {
+        (id, app.caller.shown_url(&url).to_owned() + &more.map(|more| format!(" ({more})")).unwrap_or_default())
+    };
+    Ok(app.database.query(NAMES, &[&app.id]).await?.into_iter().map(name).collect())
 }
 
-pub(crate) async fn urls_of(app: &OpenApp, deleted_too: bool) -> Result<BTreeMap<EndpointId, String>> {
+/// Of deleted ones too.
+pub(crate) async fn urls(app: &OpenApp) -> Result<BTreeMap<EndpointId, String>> {
     row! {
         struct Named {
             id: EndpointId,
             url: String,
         }
     }
-    let urls = sql!(Named => "SELECT id, spec ->> 'url' AS url FROM endpoint_states WHERE app_id = $1 AND ($2 OR deleted_at IS NULL)");
-    let named = app.database.query(urls, &[&app.id, &deleted_too]).await?;
+    let urls = sql!(Named => "SELECT id, spec ->> 'url' AS url FROM endpoint_states WHERE app_id = $1");
+    let named = app.database.query(urls, &[&app.id]).await?;
     Ok(named.iter().map(|Named { id, url }| (*id, app.caller.shown_url(url).to_owned())).collect())
 }
 

@@ -1,6 +1,7 @@
 // Keeps the parts of a page current for as long as the server marks them live, and says so when it cannot.
 
 const REFRESH_MS = 1500;
+const TYPING_PAUSE_MS = 300;
 const FOCUSABLE = "a, button, summary, input, select, textarea, [tabindex]";
 
 /** As the server last drew each part. */
@@ -46,9 +47,12 @@ function redraw(part, fresh) {
   /** @type {HTMLElement} */ (heir ?? fresh).focus({ preventScroll: true });
 }
 
-/** @param {string} address */
-async function fetchPage(address) {
-  const answer = await fetch(address).catch(() => null);
+/**
+ * @param {string} address
+ * @param {RequestInit} [options]
+ */
+async function fetchPage(address, options) {
+  const answer = await fetch(address, options).catch(() => null);
   const text = answer && answer.status < 500 ? await answer.text().catch(() => null) : null;
   return text === null ? null : new DOMParser().parseFromString(text, "text/html");
 }
@@ -84,23 +88,47 @@ async function follow() {
 }
 
 /**
- * A part of a form that is drawn anew for what has been typed.
- * @param {Element} part
+ * The page for what a form holds now. A script is too long for an address, and so is posted.
+ * @param {HTMLFormElement} form
+ * @param {boolean} isPosted
+ */
+function pageFor(form, isPosted) {
+  const fields = new URLSearchParams([...new FormData(form)].map(([at, it]) => [at, String(it)]));
+  for (const name of ["once", "from_page"]) fields.delete(name);
+  if (isPosted) {
+    fields.set("only_preview", "yes");
+    return fetchPage(form.action, { method: "POST", body: fields });
+  }
+  fields.delete("csrf");
+  return fetchPage(`${form.action}?${fields}`);
+}
+
+/**
+ * Parts of a form that are drawn anew when a field has changed, or while it is typed in.
+ * @param {Element[]} parts
  * @param {HTMLFormElement} form
  */
-function preview(part, form) {
+function preview(parts, form) {
+  const whileTyping = parts[0].getAttribute("data-preview") === "typing";
   let latest = 0;
-  form.addEventListener("change", async () => {
-    const [turn, fields] = [++latest, new FormData(form)];
-    for (const name of ["csrf", "once", "from_page"]) fields.delete(name);
-    const query = new URLSearchParams([...fields].map(([name, value]) => [name, String(value)]));
-    const fresh = (await fetchPage(`${form.action}?${query}`))?.getElementById(part.id);
-    if (turn === latest) part.replaceChildren(...(fresh?.childNodes ?? []));
+  form.addEventListener(whileTyping ? "input" : "change", async () => {
+    const turn = ++latest;
+    if (whileTyping) await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
+    const page = turn === latest ? await pageFor(form, whileTyping) : null;
+    if (turn !== latest) return;
+    for (const part of parts)
+      part.replaceChildren(...(page?.getElementById(part.id)?.childNodes ?? []));
+    if (!page?.getElementById(parts[0].id)) {
+      const why = page?.querySelector("h1")?.textContent ?? "The server cannot be reached";
+      parts[0].textContent = `This has stopped updating. ${why}.`;
+    }
+    form.dispatchEvent(new Event("redrawn", { bubbles: true }));
   });
 }
 
 for (const form of document.forms) {
-  for (const part of form.querySelectorAll("[data-preview]")) preview(part, form);
+  const parts = [...form.querySelectorAll("[data-preview]")];
+  if (parts.length > 0) preview(parts, form);
 }
 for (const part of document.querySelectorAll("[data-live]")) drawn.set(part.id, look(part));
 if (drawn.size > 0) document.querySelector("footer")?.append(state);

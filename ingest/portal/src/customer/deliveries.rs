@@ -5,7 +5,7 @@ use axum::routing::get;
 use maud::{Markup, html};
 
 use super::filters::{FilteredList, read_filter};
-use super::status::{Urls, answer, delivery_state, endpoint_link, endpoint_options};
+use super::status::{Names, answer, delivery_state, endpoint_link, endpoint_options};
 use crate::routes::Routes;
 use crate::view::form::Form;
 use crate::view::parts::{Tone, badge, empty, table, time};
@@ -32,9 +32,9 @@ pub fn routes() -> Routes {
 }
 
 async fn list(visit: AppVisit) -> Result<Response> {
-    let urls = endpoints::urls(&visit.open).await?;
+    let names = endpoints::names(&visit.open).await?;
     let found =
-        if visit.fields.text("status") == MISSED { missed(&visit, &urls).await } else { made(&visit, &urls).await };
+        if visit.fields.text("status") == MISSED { missed(&visit, &names).await } else { made(&visit, &names).await };
     let (form, found) = Form::with_result(&visit.fields, found);
     let list = FilteredList {
         title: "Deliveries",
@@ -42,7 +42,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
         form: &form,
         controls: html! {
             (form.choice("status", "Status", "", STATUSES))
-            (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&urls)))
+            (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&names)))
             (form.text_like("event_name", "Event", "", "invoice.*"))
         },
         found: found.flatten(),
@@ -57,20 +57,20 @@ async fn list(visit: AppVisit) -> Result<Response> {
     Ok(list.page(&visit))
 }
 
-async fn made(visit: &AppVisit, urls: &Urls) -> Result<Option<Markup>> {
+async fn made(visit: &AppVisit, names: &Names) -> Result<Option<Markup>> {
     let page = deliveries::list(&visit.open, &read_filter(&visit.fields)?, &visit.paging()?).await?;
     Ok((page.total > 0)
-        .then(|| html! { (delivery_table(visit, Some(urls), &page.data)) (visit.pager(&page, "delivery")) }))
+        .then(|| html! { (delivery_table(visit, Some(names), &page.data)) (visit.pager(&page, "delivery")) }))
 }
 
-async fn missed(visit: &AppVisit, urls: &Urls) -> Result<Option<Markup>> {
+async fn missed(visit: &AppVisit, names: &Names) -> Result<Option<Markup>> {
     let page =
         missed::list(&visit.open, &read_filter(&visit.fields.clone().without("status"))?, &visit.paging()?).await?;
     let row = |missed: &Missed| {
         vec![
             badge(Tone::Warning, "Missed"),
             html! { a href=(visit.to(format!("/events/{}", missed.id.event()))) { code { (missed.event_name) } } },
-            endpoint_link(visit, urls, missed.endpoint_id),
+            endpoint_link(visit, names, missed.endpoint_id),
             time(missed.id.time()),
         ]
     };
@@ -83,22 +83,22 @@ async fn missed(visit: &AppVisit, urls: &Urls) -> Result<Option<Markup>> {
     }))
 }
 
-/// With a column for the endpoint if there are `urls`.
-pub fn delivery_table(visit: &AppVisit, urls: Option<&Urls>, deliveries: &[Delivery]) -> Markup {
+/// With a column for the endpoint if there are `names`.
+pub fn delivery_table(visit: &AppVisit, names: Option<&Names>, deliveries: &[Delivery]) -> Markup {
     let rows = deliveries.iter().map(|delivery| {
         let (tone, state) = delivery_state(delivery);
         let short_error = delivery.error.as_deref().and_then(|error| error.split(':').next());
         let cells = [
             Some(badge(tone, state)),
             Some(html! { a href=(visit.to(format!("/deliveries/{}", delivery.delivery_id))) { code { (delivery.event_name) } } }),
-            urls.map(|urls| endpoint_link(visit, urls, delivery.endpoint_id)),
-            Some(html! { (answer(delivery.http_status_code, short_error)) }),
+            names.map(|names| endpoint_link(visit, names, delivery.endpoint_id)),
+            Some(html! { @if delivery.last_attempt_at.is_some() || short_error.is_some() { (answer(delivery.http_status_code, short_error)) } }),
             Some(html! { (delivery.attempt_number) }),
             Some(time(delivery.timestamp)),
         ];
         cells.into_iter().flatten().collect()
     });
     let mut columns = vec!["Status", "Event", "~Endpoint", "~Last answer", "~Attempts", "~Time"];
-    columns.retain(|column| urls.is_some() || *column != "~Endpoint");
+    columns.retain(|column| names.is_some() || *column != "~Endpoint");
     table(&columns, rows)
 }

@@ -5,14 +5,16 @@ use axum::routing::{get, post};
 use hookhaul_shared::model::{DeliveryId, Status};
 use maud::{Markup, html};
 
+use super::endpoint::address;
 use super::events::payload_card;
+use super::request::request;
 use super::status::{answer, delivery_state, endpoint_link, explained};
 use crate::routes::Routes;
 use crate::view::parts::{PAGE_SIZE, Tone, card, code, facts, from_now, heading, notice, time};
 use crate::view::words::{Done, milliseconds};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
-use hookhaul_control::access::Resend;
+use hookhaul_control::access::{Manage, Resend};
 use hookhaul_control::deliveries::{self, Attempt, AttemptTrigger, DeliveryDetails, HoldReason};
 use hookhaul_control::endpoints;
 use hookhaul_control::page::Paging;
@@ -37,10 +39,16 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
     let before_latest = (i64::from(delivery.attempt_number) - PAGE_SIZE).max(0).to_string();
     let attempts =
         deliveries::attempts(&visit.open, id, &Paging { cursor: Some(before_latest), ..Paging::default() }).await?.data;
-    let urls = endpoints::urls(&visit.open).await?;
+    let names = endpoints::names(&visit.open).await?;
+    let endpoint = match names.contains_key(&delivery.endpoint_id) {
+        true => Some(endpoints::get(&visit.open, delivery.endpoint_id).await?.config),
+        false => None,
+    };
+    let is_http = endpoint.as_ref().is_none_or(|it| it.spec.destination.http_url().is_some());
+    let has_script = endpoint.is_some_and(|it| it.secrets.transformation.is_some());
 
     let (here, (tone, state)) = (&visit.frame.path, delivery_state(&delivery));
-    let can_retry = visit.may::<Resend>() && !content.is_erased() && urls.contains_key(&delivery.endpoint_id);
+    let can_retry = visit.may::<Resend>() && !content.is_erased() && names.contains_key(&delivery.endpoint_id);
     let retry = html! {
         @match delivery.status {
             _ if !can_retry => {},
@@ -52,7 +60,7 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
         }
     };
     let details = [
-        ("Endpoint", endpoint_link(&visit, &urls, delivery.endpoint_id)),
+        ("Endpoint", endpoint_link(&visit, &names, delivery.endpoint_id)),
         (
             "Event",
             html! { a href=(visit.to(format!("/events/{}", delivery.event_id))) { code { (delivery.event_id) } } },
@@ -64,7 +72,7 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
             @if let Some(at) = delivery.next_retry_at.filter(|_| delivery.hold_reason.is_none()) {
                 li.quiet { strong { "Next attempt " (from_now(at)) } p.hint { (time(at)) } }
             }
-            @for (age, attempt) in attempts.iter().rev().enumerate() { (attempt_item(attempt, age == 0)) }
+            @for (age, attempt) in attempts.iter().rev().enumerate() { (attempt_item(attempt, age == 0, is_http)) }
             li.quiet { strong { "Event accepted" } p.hint { (time(delivery.timestamp)) } }
         }
     };
@@ -75,6 +83,10 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
                 p { strong { (state) ". " } (explained(&delivery)) }
                 @if delivery.hold_reason == Some(HoldReason::EndpointDisabled) {
                     a.button href=(visit.to(format!("/endpoints/{}", delivery.endpoint_id))) { "Go to the endpoint" }
+                } @else if has_script && visit.may::<Manage>() && !content.is_erased() {
+                    a.button href=(address(&visit, delivery.endpoint_id, &format!("/transformation?event={}", delivery.event_id))) {
+                        "Try the transformation on it"
+                    }
                 }
             }))
             .halves {
@@ -86,8 +98,9 @@ async fn show(visit: AppVisit, Id(id): Id<DeliveryId>) -> Result<Response> {
     Ok(visit.page("Delivery", body))
 }
 
-fn attempt_item(attempt: &Attempt, is_latest: bool) -> Markup {
-    let tone = if matches!(attempt.http_status_code, Some(200..=299)) { Tone::Good } else { Tone::Bad };
+fn attempt_item(attempt: &Attempt, is_latest: bool, is_http: bool) -> Markup {
+    let has_succeeded = attempt.http_status_code.map_or(attempt.error.is_none(), |status| (200..300).contains(&status));
+    let tone = if has_succeeded { Tone::Good } else { Tone::Bad };
     let headers = attempt.response_headers.iter().flatten().map(|(name, value)| format!("{name}: {value}\n"));
     let response = format!("{}\n{}", headers.collect::<String>(), attempt.response_body.as_deref().unwrap_or_default());
     html! {
@@ -98,6 +111,14 @@ fn attempt_item(attempt: &Attempt, is_latest: bool) -> Markup {
             }
             @if let Some(url) = &attempt.url { p.hint { "To " span.url { (url) } } }
             @if let Some(advice) = attempt.advice.as_ref().filter(|_| is_latest) { p { (advice) } }
+            @if let Some(sent) = &attempt.request {
+                @let first_line = attempt.url.as_ref().filter(|_| is_http).map(|url| format!("{} {url}", sent.method));
+                details open[is_latest] {
+                    summary { "What was sent" }
+                    (request(first_line, &sent.headers, &sent.body))
+                    p.hint { "As the transformation made it, up to 16 KiB, with its variables masked. The endpoint's headers and the signatures were added." }
+                }
+            }
             @if !response.trim().is_empty() { details open[is_latest] { summary { "Response" } (code(response.trim())) } }
         }
     }

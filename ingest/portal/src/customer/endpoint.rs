@@ -1,19 +1,21 @@
 //! One endpoint: how it is doing, and what can be done to it.
 
+use std::collections::HashSet;
 use std::slice;
 
 use axum::response::Response;
 use axum::routing::{get, post};
 use chrono::Utc;
 use hookhaul_shared::advice::advice;
-use hookhaul_shared::model::{Endpoint, EndpointId, EventDefinition};
-use hookhaul_shared::signing::Scheme;
+use hookhaul_shared::model::{Ending, Endpoint, EndpointId, EndpointType, EventDefinition, Status};
 use maud::{Markup, html};
 
+use super::consumer::{consumer_card, token_card};
 use super::deliveries::delivery_table;
 use super::endpoint_details::details;
-use super::signing::{rotation_button, schedule, timing};
+use super::signing::{rotation_button, schedule, signs_with_secret, timing};
 use super::status::answer;
+use super::transformation;
 use super::trouble::trouble;
 use crate::fields::Fields;
 use crate::routes::Routes;
@@ -95,6 +97,7 @@ async fn page(visit: &AppVisit, id: EndpointId, tested: Option<&(Form, Option<Te
     let filter = DeliveryFilter { endpoint_id: Some(id), ..Default::default() };
     let recent = deliveries::list(&visit.open, &filter, &Paging { limit: Some(10), ..Paging::default() }).await?.data;
     let (here, known) = (&address(visit, id, ""), catalogs::offered_to(&visit.open).await?);
+    let (is_polled, events) = (endpoint.config.spec.destination.kind == EndpointType::Poll, events_of(&endpoint, &known));
     let body = html! {
         (visit.live("state", here, true, html! {
             (heading(endpoint.config.url(), endpoint.config.spec.description.as_deref().unwrap_or_default(), actions(visit, &endpoint)))
@@ -105,7 +108,7 @@ async fn page(visit: &AppVisit, id: EndpointId, tested: Option<&(Form, Option<Te
         }
         .columns {
             div {
-                @if visit.may::<Resend>() { (test_card(visit, &endpoint, &known, tested)) }
+                @if visit.may::<Resend>() && !is_polled { (test_card(visit, id, events.first().unwrap_or(&"ping"), tested)) }
                 (card("Recent deliveries", html! {
                     (visit.live("recent", here, true, html! {
                         @if recent.is_empty() {
@@ -116,8 +119,12 @@ async fn page(visit: &AppVisit, id: EndpointId, tested: Option<&(Form, Option<Te
                         }
                     }))
                 }))
+                (consumer_card(visit, &endpoint, &events, recent.iter().any(|it| it.status == Status::Delivered)))
             }
-            div { (card("Details", visit.live("details", here, true, details(&endpoint)))) (secret_card(visit, &endpoint)) }
+            div {
+                (card("Details", visit.live("details", here, true, details(&endpoint, &visit.app))))
+                @if is_polled { (token_card(visit, &endpoint)) } @else { (secret_card(visit, &endpoint)) }
+            }
         }
     };
     let page = visit.page("Endpoint", body);
@@ -132,6 +139,7 @@ fn actions(visit: &AppVisit, endpoint: &Endpoint) -> Markup {
     html! {
         @if visit.may::<Manage>() {
             a.button href=(to("/edit")) { "Edit" }
+            @if transformation::is_offered(visit, endpoint) { a.button href=(to("/transformation")) { "Transformation" } }
             @if endpoint.config.is_active {
                 (visit.confirm(&to("/disable"), "Disable", "Disable this endpoint?", html! {
                     p { "What is waiting for it is held, and new events are noted as missed. You can recover both later." }
@@ -146,20 +154,28 @@ fn actions(visit: &AppVisit, endpoint: &Endpoint) -> Markup {
     }
 }
 
+fn covers(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+}
+
 fn is_unknown(pattern: &str, known: &[EventDefinition]) -> bool {
-    let covers = |name: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
-    !known.is_empty() && !known.iter().any(|event| covers(&event.name))
+    !known.is_empty() && !known.iter().any(|event| covers(pattern, &event.name))
+}
+
+/// The names that it subscribes to, and those of the catalog that its patterns cover.
+fn events_of<'a>(endpoint: &'a Endpoint, known: &'a [EventDefinition]) -> Vec<&'a str> {
+    let patterns = || endpoint.config.subscriptions.iter().map(|one| one.event_name.as_str());
+    let covered = known.iter().map(|event| event.name.as_str()).filter(|name| patterns().any(|it| covers(it, name)));
+    let mut seen = HashSet::new();
+    patterns().filter(|name| !name.contains('*')).chain(covered).filter(|name| seen.insert(*name)).collect()
 }
 
 fn test_card(
     visit: &AppVisit,
-    endpoint: &Endpoint,
-    known: &[EventDefinition],
+    id: EndpointId,
+    suggested: &str,
     posted: Option<&(Form, Option<TestResult>)>,
 ) -> Markup {
-    let names =
-        endpoint.config.subscriptions.iter().map(|one| &one.event_name).chain(known.iter().map(|one| &one.name));
-    let suggested = names.map(String::as_str).find(|name| !name.contains('*')).unwrap_or("ping");
     let fresh = (Form::of(Fields::default().with("event_name", Some(suggested))), None);
     let (form, result) = posted.unwrap_or(&fresh);
     let fields = html! {
@@ -171,8 +187,10 @@ fn test_card(
         (form.rest())
     };
     let body = html! {
-        (visit.post(&address(visit, endpoint.id, "/test"), fields))
-        @if let Some(result) = result {
+        (visit.post(&address(visit, id, "/test"), fields))
+        @if result.as_ref().is_some_and(|it| it.error.as_deref() == Some(Ending::CANCELLED)) {
+            div role="status" { (notice(Tone::Quiet, html! { "Nothing was sent, because the transformation cancels this event." })) }
+        } @else if let Some(result) = result {
             div role="status" {
                 (notice(if result.success { Tone::Good } else { Tone::Bad }, html! { p {
                     strong { @if result.success { "The test succeeded. " } @else { "The test failed. " } }
@@ -188,8 +206,8 @@ fn test_card(
 }
 
 fn secret_card(visit: &AppVisit, endpoint: &Endpoint) -> Markup {
-    if !visit.app.spec.signature_schemes.contains(&Scheme::Standard) {
-        let body = html! { p.muted { "Requests are signed with the app's key." } a href=(visit.to("/signing")) { "How to verify" } };
+    if !signs_with_secret(visit) {
+        let body = html! { p.muted { "Its events are signed with the app's key." } a href=(visit.to("/signing")) { "How to verify" } };
         return card("Signing", body);
     }
     let rotation = endpoint.config.secrets.secrets.as_ref();

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use hookhaul_shared::model::endpoint::Tls;
-use hookhaul_shared::model::{BodyFormat, Endpoint, EndpointConfig, EndpointSpec, OrderBy, RetryOn, Wait};
+use hookhaul_shared::model::{App, BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, OrderBy, RetryOn, Wait};
 use hookhaul_shared::tls::EXPIRY_WARNING;
 use maud::{Markup, html};
 
@@ -13,7 +13,7 @@ use crate::view::words::{counted, milliseconds};
 
 type Fact = Option<(&'static str, Markup)>;
 
-pub fn details(endpoint: &Endpoint) -> Markup {
+pub fn details(endpoint: &Endpoint, app: &App) -> Markup {
     let EndpointConfig { spec: EndpointSpec { shape, policy, limits, .. }, subscriptions, secrets, .. } =
         &endpoint.config;
     let subscriptions = html! {
@@ -35,6 +35,9 @@ pub fn details(endpoint: &Endpoint) -> Markup {
         limits.rate.map(|rate| {
             format!("{} in {}", counted(rate.max_requests, "request"), milliseconds(rate.duration_ms as f64))
         }),
+        limits.batch.map(|batch| {
+            format!("Batches of up to {}, within {}", counted(batch.max_events, "event"), milliseconds(batch.max_wait_ms.into()))
+        }),
         limits.max_concurrency.map(|most| format!("{most} at once")),
         limits.ordered.then(|| match limits.order_by {
             OrderBy::Endpoint => "One at a time, in order".to_owned(),
@@ -46,10 +49,21 @@ pub fn details(endpoint: &Endpoint) -> Markup {
         (!secrets.headers.is_empty())
             .then(|| ("Headers", html! { @for name in secrets.headers.keys() { p { code { (name) } } } })),
         (shape.body_format == BodyFormat::Raw).then(|| ("Body", html! { "The payload alone" })),
+        (shape.body_format == BodyFormat::Cloudevents).then(|| ("Body", html! { "CloudEvents 1.0" })),
+        secrets.transformation.as_ref().map(|it| ("Transformation", html! { @match (it.enabled, app.spec.allow_transformations) { (true, true) => "In use", (true, false) => "Not run: the app does not allow it", (false, _) => "Turned off" } })),
     ];
     let first = [("Status", endpoint_badges(endpoint)), ("Listens to", subscriptions), ("Attempts", attempts)];
-    let optional = optional.into_iter().chain(security(&endpoint.config)).chain(naming(&endpoint.config.spec));
+    let optional = queue(secrets).into_iter().chain(optional).chain(security(&endpoint.config)).chain(naming(&endpoint.config.spec));
     facts(first.into_iter().chain(optional.flatten()).chain([("Id", html! { code { (endpoint.id) } })]))
+}
+
+fn queue(EndpointSecrets { amqp, sqs, .. }: &EndpointSecrets) -> [Fact; 2] {
+    let amqp = amqp.as_ref().map(|amqp| html! {
+        p { @if amqp.exchange.is_empty() { "The default exchange" } @else { "Exchange " code { (amqp.exchange) } } }
+        p { @match &amqp.routing_key { Some(key) => { "Routing key " code { (key) } }, None => "Routed by the event's name" } }
+    });
+    let sqs = sqs.as_ref().map(|sqs| html! { "In " code { (sqs.region) } ", as " code { (sqs.access_key_id) } });
+    [Some("RabbitMQ").zip(amqp), Some("Amazon SQS").zip(sqs)]
 }
 
 fn security(EndpointConfig { spec, secrets, .. }: &EndpointConfig) -> [Fact; 4] {

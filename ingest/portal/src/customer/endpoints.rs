@@ -25,7 +25,7 @@ fn add_button(visit: &AppVisit) -> Markup {
 
 pub fn no_endpoints(visit: &AppVisit) -> Markup {
     let next_step = html! {
-        p { "An endpoint is a URL of yours. Each event that it subscribes to is signed and posted to it, and retried if it fails." }
+        p { "An endpoint is a URL of yours. Each event that it subscribes to is signed and posted to it, and retried if it fails. It can also be a queue of yours, or be polled." }
         (add_button(visit))
     };
     empty("No endpoints yet", next_step)
@@ -57,7 +57,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
             (no_endpoints(&visit))
         } @else {
             (heading("Endpoints", "Where events are sent. The figures are of attempts in the last 24 hours.", add_button(&visit)))
-            (table(&["URL", "Status", "~Listens to", "~Succeeded", "~Mean response"], rows))
+            (table(&["Endpoint", "Status", "~Listens to", "~Succeeded", "~Mean response"], rows))
             (visit.pager(&page, "endpoint"))
         }
     };

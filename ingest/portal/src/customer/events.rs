@@ -12,7 +12,7 @@ use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::form::Form;
 use crate::view::json::json;
-use crate::view::parts::{Tone, badge, card, empty, facts, heading, table, time};
+use crate::view::parts::{Tone, badge, card, code, empty, facts, heading, table, time};
 use crate::view::words::{Done, for_input};
 use crate::visit::AppVisit;
 use hookhaul_api::extract::Id;
@@ -90,7 +90,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
 
 async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
     let EventDetails { event, content, deliveries, skipped: passed_over } = events::get(&visit.open, id).await?;
-    let urls = endpoints::urls(&visit.open).await?;
+    let names = endpoints::names(&visit.open).await?;
     let erase = html! {
         @if visit.may::<Administer>() && event.erased_at.is_none() {
             (visit.confirm(&visit.to(format!("/events/{id}/erase")), "Erase", "Erase this event?", html! {
@@ -104,23 +104,23 @@ async fn show(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
             @for delivery in &deliveries {
                 @let (tone, state) = delivery_state(delivery);
                 li { (badge(tone, state)) div {
-                    (endpoint_link(&visit, &urls, delivery.endpoint_id))
+                    (endpoint_link(&visit, &names, delivery.endpoint_id))
                     p.hint { (explained(delivery)) " " a href=(visit.to(format!("/deliveries/{}", delivery.delivery_id))) { "See the attempts" } }
                 } }
             }
             @for one in &passed_over {
-                li { (badge(Tone::Quiet, "Skipped")) div { (endpoint_link(&visit, &urls, one.endpoint_id)) p.hint { (skipped(one.reason)) } } }
+                li { (badge(Tone::Quiet, "Skipped")) div { (endpoint_link(&visit, &names, one.endpoint_id)) p.hint { (skipped(one.reason)) } } }
             }
         }
     };
-    let code = |text: &String| html! { code { (text) } };
-    let tag = |tag| html! { a href=(visit.to(format!("/events?{}", Fields::default().with("tag", Some(tag)).query()))) { (code(tag)) } " " };
+    let word = |text: &String| html! { code { (text) } };
+    let tag = |tag| html! { a href=(visit.to(format!("/events?{}", Fields::default().with("tag", Some(tag)).query()))) { (word(tag)) } " " };
     let optional = [
         event.deliver_at.map(|at| ("Scheduled for", time(at))),
-        event.idempotency_key.as_ref().map(|key| ("Idempotency key", code(key))),
-        event.ordering_key.as_ref().map(|key| ("Ordering key", code(key))),
+        event.idempotency_key.as_ref().map(|key| ("Idempotency key", word(key))),
+        event.ordering_key.as_ref().map(|key| ("Ordering key", word(key))),
         (!event.channels.is_empty())
-            .then(|| ("Channels", html! { @for channel in &event.channels { (code(channel)) " " } })),
+            .then(|| ("Channels", html! { @for channel in &event.channels { (word(channel)) " " } })),
         (!event.tags.is_empty()).then(|| ("Tags", html! { @for one in &event.tags { (tag(one)) } })),
     ];
     let details = [("Id", html! { code { (id) } }), ("Accepted", time(event.timestamp))];
@@ -144,7 +144,7 @@ pub fn payload_card(content: &Content) -> Markup {
         (Some(payload), _) => card("Payload", json(payload.get())),
         (_, Some(body)) => card(
             "Body",
-            html! { p.muted { (content.content_type.as_deref().unwrap_or_default()) } pre tabindex="0" { (body) } },
+            html! { p.muted { (content.content_type.as_deref().unwrap_or_default()) } (code(body)) },
         ),
         _ if content.payload_withheld => card("Payload", html! { p.muted { "Support is not shown payloads." } }),
         _ => card("Payload", html! { p.muted { "It has been erased." } }),

@@ -1,6 +1,7 @@
 //! The pages of one app. Operators see them too, with more that they may do.
 
 mod catalog;
+mod consumer;
 mod deliveries;
 mod delivery;
 mod endpoint;
@@ -13,9 +14,11 @@ mod overview;
 mod quota;
 mod replay_form;
 mod replays;
+mod request;
 mod settings;
 mod signing;
 mod status;
+mod transformation;
 mod trouble;
 
 use crate::routes::Routes;
@@ -26,6 +29,8 @@ pub fn routes() -> Routes {
         endpoints::routes(),
         endpoint::routes(),
         endpoint_form::routes(),
+        consumer::routes(),
+        transformation::routes(),
         events::routes(),
         deliveries::routes(),
         delivery::routes(),

@@ -8,7 +8,7 @@ use hookhaul_shared::model::{Span, Time};
 use maud::{Markup, html};
 
 use super::endpoints::no_endpoints;
-use super::status::{Urls, endpoint_link};
+use super::status::{Names, endpoint_link};
 use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::chart::{Chart, Series};
@@ -57,7 +57,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
         Span::Hour => Interval::Hour,
         Span::Day => Interval::Day,
     };
-    let (filter, urls) = (period.filter(), endpoints::urls(&visit.open).await?);
+    let (filter, names) = (period.filter(), endpoints::names(&visit.open).await?);
     let analytics = analytics::analytics(&visit.open, &filter).await?;
     let points = timeseries::timeseries(&visit.open, &filter, &Step { interval: Some(interval) }).await?.data;
     let missed = missed::times(&visit.open, filter.start_date.map_or(Time::UNIX_EPOCH, |start| start.0)).await?;
@@ -72,7 +72,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
     let body = html! {
         (heading("Overview", if period.step == Span::Day { "Each day starts at midnight UTC." } else { "" }, periods))
         (failing(&visit, &health::failing_in(&visit.open).await?))
-        @if urls.is_empty() {
+        @if names.is_empty() {
             (no_endpoints(&visit))
         } @else if analytics.totals.total_events == 0 {
             (empty("No events in this period", html! {
@@ -83,7 +83,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
         @if analytics.totals.total_events > 0 {
             (figures(&visit, &filter, &analytics.totals, missed.len() as i64))
             (charts(&points, &missed, period.step))
-            (rankings(&visit, &urls, &analytics, &filter))
+            (rankings(&visit, &names, &analytics, &filter))
         }
     };
     Ok(visit.page("Overview", body))
@@ -185,7 +185,7 @@ fn charts(points: &[Point], missed: &[Time], span: Span) -> Markup {
     }
 }
 
-fn rankings(visit: &AppVisit, urls: &Urls, analytics: &Analytics, filter: &AnalyticsFilter) -> Markup {
+fn rankings(visit: &AppVisit, names: &Names, analytics: &Analytics, filter: &AnalyticsFilter) -> Markup {
     let causes =
         analytics.failure_reasons.iter().map(|cause| vec![html! { (cause.reason) }, html! { (number(cause.count)) }]);
     let events = analytics.top_events.iter().map(|event| {
@@ -195,7 +195,7 @@ fn rankings(visit: &AppVisit, urls: &Urls, analytics: &Analytics, filter: &Analy
     });
     let busiest = analytics.endpoint_performance.iter().take(10).map(|endpoint| {
         vec![
-            endpoint_link(visit, urls, endpoint.endpoint_id),
+            endpoint_link(visit, names, endpoint.endpoint_id),
             html! { (number(endpoint.total_attempts)) },
             html! { (percent(endpoint.success_rate)) },
             html! { (endpoint.avg_response_time_ms.map(milliseconds).unwrap_or_default()) },

@@ -69,7 +69,7 @@ async fn start(visit: AppVisit) -> Result<Response> {
 }
 
 async fn page(visit: &AppVisit, form: Form) -> Result<Response> {
-    let urls = endpoints::urls(&visit.open).await?;
+    let names = endpoints::names(&visit.open).await?;
     let count = async { replays::count(&visit.open, read(&form.values)?).await }.await;
     let statuses = [("permanently_failed", "Those that failed or expired"), ("", "All, the delivered ones too")];
     let fields = html! {
@@ -78,7 +78,7 @@ async fn page(visit: &AppVisit, form: Form) -> Result<Response> {
                 (form.time("start_date", "From", ""))
                 (form.time("end_date", "To", "Left empty, up to now."))
                 (form.choice("status", "Which deliveries", "", statuses))
-                (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&urls)))
+                (form.choice("endpoint_id", "Endpoint", "", endpoint_options(&names)))
                 (form.text_like("event_name", "Event", "", "Any"))
                 (form.text_like("rate_per_second", "Deliveries a second", "", "100"))
             }

@@ -13,7 +13,7 @@ use hookhaul_shared::store::selection::FOLLOWED;
 use maud::{Markup, html};
 
 use super::deliveries::delivery_table;
-use super::status::{Urls, endpoint_link};
+use super::status::{Names, endpoint_link};
 use crate::routes::Routes;
 use crate::view::parts::{Tone, badge, card, empty, facts, heading, table, time};
 use crate::view::words::{Done, counted, number};
@@ -35,7 +35,7 @@ fn is_moving(task: &ReplayTask, outcome: Option<&Outcome>) -> bool {
 }
 
 async fn list(visit: AppVisit) -> Result<Response> {
-    let (page, urls) = (replays::list(&visit.open, &visit.paging()?).await?, endpoints::urls(&visit.open).await?);
+    let (page, names) = (replays::list(&visit.open, &visit.paging()?).await?, endpoints::names(&visit.open).await?);
     let (mut rows, mut any_is_moving, mut looked_up) = (Vec::new(), false, 0);
     for task in &page.data {
         // An outcome costs a lookup for each delivery, so the older of many large replays show theirs on their own page.
@@ -46,7 +46,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
         rows.push(vec![
             state(task, outcome.as_ref()),
             html! { a href=(address(&visit, task, "")) { (time(task.created_at)) } },
-            choice(&visit, &urls, task),
+            choice(&visit, &names, task),
             progress(task),
             outcome.map_or_else(
                 || html! { a href=(address(&visit, task, "")) { "See what arrived" } },
@@ -69,7 +69,7 @@ async fn list(visit: AppVisit) -> Result<Response> {
 }
 
 async fn show(visit: AppVisit, Id(id): Id<ReplayId>) -> Result<Response> {
-    let (task, urls) = (&replays::get(&visit.open, id).await?, endpoints::urls(&visit.open).await?);
+    let (task, names) = (&replays::get(&visit.open, id).await?, endpoints::names(&visit.open).await?);
     let outcome = replayed::outcome(&visit.open, id).await?;
     let page = replayed::list(&visit.open, id, visit.fields.optional("status")?, &visit.paging()?).await?;
     let stop = html! {
@@ -85,7 +85,7 @@ async fn show(visit: AppVisit, Id(id): Id<ReplayId>) -> Result<Response> {
         ("Outcome", result(&visit, task, &outcome)),
     ];
     let what = [
-        ("Chose", choice(&visit, &urls, task)),
+        ("Chose", choice(&visit, &names, task)),
         ("Started", time(task.created_at)),
         ("Pace", html! { "Up to " (number(task.rate_per_second.into())) " a second" }),
     ];
@@ -93,7 +93,7 @@ async fn show(visit: AppVisit, Id(id): Id<ReplayId>) -> Result<Response> {
         (heading("Replay", "Its deliveries are shown as they stand now.", stop))
         .halves { (card("Progress", facts(how_far))) (card("Details", facts(what))) }
         @if visit.fields.has("status") { p { "Some are left out. " a href=(visit.frame.path) { "Show them all" } } }
-        @if page.total > 0 { (delivery_table(&visit, Some(&urls), &page.data)) (visit.pager(&page, "delivery")) }
+        @if page.total > 0 { (delivery_table(&visit, Some(&names), &page.data)) (visit.pager(&page, "delivery")) }
     };
     let here = visit.here_with("done", None::<&str>);
     Ok(visit.page("Replay", visit.live("replay", &here, is_moving(task, Some(&outcome)), body)))
@@ -118,7 +118,7 @@ fn state(task: &ReplayTask, outcome: Option<&Outcome>) -> Markup {
     }
 }
 
-fn choice(visit: &AppVisit, urls: &Urls, task: &ReplayTask) -> Markup {
+fn choice(visit: &AppVisit, names: &Names, task: &ReplayTask) -> Markup {
     let Some(criteria) = &task.criteria else { return html! { (counted(task.total_count, "delivery")) ", by id" } };
     let which = match &criteria.statuses[..] {
         [Status::Delivered] => "Delivered",
@@ -128,7 +128,7 @@ fn choice(visit: &AppVisit, urls: &Urls, task: &ReplayTask) -> Markup {
     html! {
         (which) @if criteria.include_missed { " or missed" }
         @if let Some(name) = &criteria.event_name { " " code { (name) } }
-        @if let Some(endpoint) = criteria.endpoint { ", for " (endpoint_link(visit, urls, endpoint)) }
+        @if let Some(endpoint) = criteria.endpoint { ", for " (endpoint_link(visit, names, endpoint)) }
         p.hint { (time(criteria.since)) " to " (time(criteria.until)) }
     }
 }

@@ -20,7 +20,7 @@ const webhook = new Webhook(process.env.SIGNING_SECRET);
 
 // Throws unless the request is genuine. `body` is the raw bytes.
 export async function verify(body, headers) {
-  webhook.verify(body, headers);
+  webhook.verify(body, headers, { jsonParse: false });
 }"#;
 
 const PYTHON_WITH_SECRET: &str = r#"import base64, hmac, os, time
@@ -89,6 +89,20 @@ pub fn schedule(what: &str, schedule: Schedule) -> Markup {
     }
 }
 
+pub fn signs_with_secret(visit: &AppVisit) -> bool {
+    visit.app.spec.signature_schemes.iter().any(|scheme| matches!(scheme, Scheme::Standard | Scheme::Svix))
+}
+
+/// Of the headers that hold the id, the time and the signature.
+pub fn header_prefix(visit: &AppVisit) -> &'static str {
+    let signs = |scheme| visit.app.spec.signature_schemes.contains(&scheme);
+    if signs(Scheme::Svix) && !signs(Scheme::Standard) && !signs(Scheme::Ed25519) { "svix-" } else { "webhook-" }
+}
+
+pub fn jwks_url(visit: &AppVisit) -> String {
+    format!("{}/webhooks/apps/{}/jwks.json", visit.frame.service.public_url, visit.app.slug)
+}
+
 fn node_with_key(visit: &AppVisit, jwks: &str) -> String {
     let settings = &visit.frame.service.settings;
     let [jwks, header, issuer, audience] =
@@ -132,7 +146,12 @@ fn with_ed25519(visit: &AppVisit, jwks: &str) -> Markup {
 async fn show(visit: AppVisit) -> Result<Response> {
     reveals::of_app(&visit.open, &visit.app).await?;
     let (app, service) = (&visit.app, &visit.frame.service);
-    let jwks = format!("{}/webhooks/apps/{}/jwks.json", service.public_url, app.slug);
+    let jwks = jwks_url(&visit);
+    let (prefix, python) = (header_prefix(&visit), PYTHON_WITH_SECRET.replace("webhook-", header_prefix(&visit)));
+    let node = match prefix {
+        "svix-" => NODE_WITH_SECRET.replace("standardwebhooks", "svix").replace(", { jsonParse: false }", ""),
+        _ => NODE_WITH_SECRET.to_owned(),
+    };
     let with_secret = html! {
         p {
             "Requests follow Standard Webhooks, which has libraries for most languages. "
@@ -140,8 +159,8 @@ async fn show(visit: AppVisit) -> Result<Response> {
         }
         (secret("Reveal the secret", app.signing_secret.as_deref()))
         (schedule("secret", app.secret_schedule))
-        details open { summary { "Verify in Node.js" } (code(NODE_WITH_SECRET)) }
-        details { summary { "Verify in Python" } (code(PYTHON_WITH_SECRET)) }
+        details open { summary { "Verify in Node.js" } (code(&node)) }
+        details { summary { "Verify in Python" } (code(&python)) }
         .actions { (rotation_button(&visit, &visit.to("/signing/rotate-secret"), "secret")) }
     };
     let with_key = html! {
@@ -157,7 +176,7 @@ async fn show(visit: AppVisit) -> Result<Response> {
     let body = html! {
         .narrow {
             (heading("Signing", "Check a signature on every request, before you parse it. One is enough.", html! {}))
-            @if app.spec.signature_schemes.contains(&Scheme::Standard) { (card("With a shared secret", with_secret)) }
+            @if signs_with_secret(&visit) { (card("With a shared secret", with_secret)) }
             @if app.spec.signature_schemes.contains(&Scheme::Jwt) { (card("With a public key", with_key)) }
             @if app.spec.signature_schemes.contains(&Scheme::Ed25519) { (card("With an Ed25519 key", with_ed25519(&visit, &jwks))) }
         }

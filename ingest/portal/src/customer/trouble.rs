@@ -10,7 +10,7 @@ use hookhaul_control::page::Paging;
 use hookhaul_control::replays::{self, Recovery};
 use hookhaul_shared::advice::advice;
 use hookhaul_shared::error::{Error, Result};
-use hookhaul_shared::model::{Endpoint, EndpointId};
+use hookhaul_shared::model::{Endpoint, EndpointId, EndpointType};
 use maud::{Markup, html};
 
 use super::endpoint::address;
@@ -111,13 +111,17 @@ fn cost(visit: &AppVisit, endpoint: &Endpoint, backlog: &Backlog) -> Markup {
                     @for (count, status, words) in kinds.into_iter().filter(|(count, ..)| *count > 0) {
                         a href=(list(status)) { (number(count)) " " (words) } ". "
                     }
-                    "Once your receiver works, Recover sends them" @if !endpoint.config.is_active { " and enables the endpoint" } "."
+                    "Once that is mended, Recover sends them" @if !endpoint.config.is_active { " and enables the endpoint" } "."
                 }
             }
             @if backlog.waiting > 0 {
                 li {
                     "Waiting: " a href=(list("pending")) { (counted_up_to_limit(backlog.waiting, "delivery")) }
-                    @if endpoint.config.is_active { ". They are tried again by themselves." } @else { ". They go once it is enabled." }
+                    @match (endpoint.config.is_active, endpoint.config.spec.destination.kind) {
+                        (false, _) => ". They go once it is enabled.",
+                        (true, EndpointType::Poll) => ". The next poll gets them.",
+                        (true, _) => ". They are tried again by themselves.",
+                    }
                 }
             }
         }

@@ -166,6 +166,18 @@ impl Form {
         })
     }
 
+    /// A browser drops a line break that comes first, so one is put there for it.
+    pub fn script(&self, name: &str, label: &str, hint: &str) -> Markup {
+        self.field(name, label, hint, |wrong, about| {
+            html! {
+                .editor {
+                    textarea id=(name) name=(name) rows="16" wrap="off" spellcheck="false" autocapitalize="off" autocomplete="off"
+                        aria-describedby=(about) aria-invalid=[wrong.then_some("true")] autofocus[wrong] { "\n" (self.values.text(name)) }
+                }
+            }
+        })
+    }
+
     pub fn choice(
         &self,
         name: &str,

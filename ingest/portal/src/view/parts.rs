@@ -1,7 +1,7 @@
 //! Small things that many pages show.
 
 use hookhaul_shared::model::Time;
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 use serde::{Deserialize, Serialize};
 
 use super::words;
@@ -82,8 +82,10 @@ pub fn code_block(shown: Markup, copied: Option<&str>) -> Markup {
     html! { .code { pre tabindex="0" { (shown) } button type="button" data-copy=(copied.unwrap_or_default()) { "Copy" } } }
 }
 
+/// A browser would drop a carriage return, and a line break that opens a `pre`.
 pub fn code(text: &str) -> Markup {
-    code_block(html! { (text) }, None)
+    let escaped = html! { (text) }.into_string().replace('\r', "&#13;");
+    code_block(html! { @if text.starts_with('\n') { "\n" } (PreEscaped(escaped)) }, None)
 }
 
 pub fn secret(label: &str, secret: Option<&str>) -> Markup {

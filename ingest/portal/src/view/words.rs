@@ -12,6 +12,8 @@ keywords! {
         Saved = "saved",
         Created = "created",
         EndpointAdded = "endpoint_added",
+        PollerAdded = "poller_added",
+        TokenReplaced = "token_replaced",
         Deleted = "deleted",
         Disabled = "disabled",
         Enabled = "enabled",
@@ -31,6 +33,8 @@ impl Done {
             Self::Saved => "Saved.",
             Self::Created => "Created.",
             Self::EndpointAdded => "The endpoint is added. Send it a test to see that it answers.",
+            Self::PollerAdded => "The endpoint is added. From now on its events wait to be fetched.",
+            Self::TokenReplaced => "The token is replaced. Give the new one to your pollers.",
             Self::Deleted => "Deleted.",
             Self::Disabled => "The endpoint is disabled.",
             Self::Enabled => "The endpoint is enabled.",
@@ -46,11 +50,16 @@ impl Done {
 }
 
 /// Operations speak of fields as the API names them.
-const AS_FORMS_SAY: [(&str, &str); 12] = [
+const AS_FORMS_SAY: [(&str, &str); 17] = [
     ("filter_rules: ", "filter: "),
     ("start_date: ", "“From” "),
     ("end_date: ", "“To” "),
     ("event_name: ", "event: "),
+    ("transformation.variables.", "variable "),
+    ("the type `poll`", "polling"),
+    ("the type `amqp`", "RabbitMQ"),
+    ("the type `sqs`", "Amazon SQS"),
+    ("the body format `cloudevents`", "a CloudEvents body"),
     ("client_cert_pem", "“Client certificate”"),
     ("client_key_pem", "“Client key”"),
     ("ca_pem", "“Trusted authority”"),

@@ -1,5 +1,7 @@
 //! Adding and editing an endpoint. Each group of options is a file that fills its fields, reads them back and draws them.
 
+mod batch;
+mod destination;
 mod events;
 pub mod naming;
 mod oauth2;
@@ -12,9 +14,11 @@ mod tls;
 
 use axum::response::Response;
 use axum::routing::get;
-use hookhaul_shared::model::{EndpointConfig, EndpointId, EventDefinition};
+use hookhaul_shared::model::EndpointType::{Amqp, Http, Poll, Sqs};
+use hookhaul_shared::model::{Endpoint, EndpointConfig, EndpointId, EventDefinition};
 use maud::html;
 
+use self::destination::only_for;
 use super::endpoint::address;
 use crate::fields::Fields;
 use crate::routes::Routes;
@@ -31,6 +35,7 @@ use hookhaul_shared::error::Result;
 /// Fields that are saved as one.
 pub const TOGETHER: &[&[&str]] = &[
     events::FIELDS,
+    batch::FIELDS,
     &["headers", "header_name", "header_value"],
     &["metadata", "metadata_name", "metadata_value"],
     &["custom_signature.headers", "signature_name", "signature_value"],
@@ -54,7 +59,10 @@ async fn create(visit: AppVisit) -> Result<Response> {
         endpoints::create(&visit.access()?, |endpoint, defaults| apply(&visit.fields, endpoint, defaults)).await
     });
     match created.await {
-        Ok(endpoint) => saved(&visit, Done::EndpointAdded, endpoint.id).await,
+        Ok(endpoint) if endpoint.config.spec.destination.kind == Poll => {
+            saved(&visit, Done::PollerAdded, &endpoint).await
+        }
+        Ok(endpoint) => saved(&visit, Done::EndpointAdded, &endpoint).await,
         Err(form) => Ok(page(&visit, None, &catalogs::offered_to(&visit.open).await?, &form)),
     }
 }
@@ -76,15 +84,15 @@ async fn update(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
         .await
     });
     match updated.await {
-        Ok(_) => saved(&visit, Done::Saved, id).await,
+        Ok(endpoint) => saved(&visit, Done::Saved, &endpoint).await,
         Err(form) => Ok(page(&visit, Some(id), known, &form)),
     }
 }
 
-async fn saved(visit: &AppVisit, done: Done, id: EndpointId) -> Result<Response> {
-    let (page, url) = (address(visit, id, ""), visit.fields.text("url").parse::<url::Url>());
-    if url.is_ok_and(|url| url.scheme().starts_with("http") && (!url.username().is_empty() || url.password().is_some()))
-    {
+async fn saved(visit: &AppVisit, done: Done, endpoint: &Endpoint) -> Result<Response> {
+    let (page, url) = (address(visit, endpoint.id, ""), visit.fields.text("url").parse::<url::Url>());
+    let has_login = url.is_ok_and(|url| !url.username().is_empty() || url.password().is_some());
+    if has_login && endpoint.config.spec.destination.kind == Http {
         let moved = "The login in the URL is now its Authorization header, in place of any that it had.";
         return visit.done_saying(Tone::Warning, format!("{} {moved}", done.words()), &page).await;
     }
@@ -92,8 +100,9 @@ async fn saved(visit: &AppVisit, done: Done, id: EndpointId) -> Result<Response>
 }
 
 fn filled_in(endpoint: &EndpointConfig, known: &[EventDefinition]) -> Fields {
-    let values =
-        Fields::default().with("url", Some(endpoint.url())).with("description", endpoint.spec.description.as_ref());
+    let values = Fields::default().with("description", endpoint.spec.description.as_ref());
+    let values = destination::fill(values, endpoint);
+    let values = batch::fill(values, endpoint.spec.limits.batch);
     let values = events::fill(values, endpoint, known);
     let values = sending::fill(values, endpoint);
     let values = schedule::fill(values, &endpoint.spec.policy);
@@ -104,9 +113,10 @@ fn filled_in(endpoint: &EndpointConfig, known: &[EventDefinition]) -> Fields {
 }
 
 fn apply(fields: &Fields, endpoint: &mut EndpointConfig, defaults: &EndpointConfig) -> Result<()> {
-    fields.set("url", &mut endpoint.spec.destination.url, Fields::required)?;
+    destination::apply(fields, endpoint)?;
     fields.set("description", &mut endpoint.spec.description, Fields::optional)?;
     sending::apply(fields, endpoint, defaults)?;
+    batch::apply(fields, &mut endpoint.spec.limits.batch)?;
     events::apply(fields, endpoint)?;
     schedule::apply(fields, &mut endpoint.spec.policy)?;
     naming::apply(fields, &mut endpoint.spec)?;
@@ -123,18 +133,19 @@ fn page(visit: &AppVisit, id: Option<EndpointId>, known: &[EventDefinition], for
     let fields = html! {
         @if id.is_some() { (form.original()) }
         (form.summary())
-        (card("Destination", html! {
-            (form.text_like("url", "URL", "Events are posted here.", "https://example.com/webhooks"))
+        section.card {
+            (destination::controls(form))
             (form.text("description", "Description", "Optional, and only for you."))
-        }))
+        }
         (card("Events", events::controls(known, form)))
         details.card open[id.is_some() || form.is_refused()] {
             summary { "Headers, retries and limits, security and more" }
             (sending::controls(form))
             (schedule::controls(form))
-            (signature::controls(form))
-            (oauth2::controls(form))
-            (tls::controls(form))
+            (only_for(&[Http], batch::controls(form)))
+            (only_for(&[Http, Amqp, Sqs], signature::controls(form)))
+            (only_for(&[Http], oauth2::controls(form)))
+            (only_for(&[Http, Amqp, Sqs], tls::controls(form)))
             (naming::controls(form))
         }
         (form.rest())

@@ -50,5 +50,6 @@ pub fn controls(form: &Form) -> Markup {
             (form.text(AUDIENCE, "Audience", "Optional."))
             (form.choice(CLIENT_AUTH, "Send the id and secret", "", ways))
         }
+        (form.group_problem("oauth2"))
     })
 }

@@ -23,12 +23,17 @@ pub fn fill(mut values: Fields, row: &str, map: &BTreeMap<String, String>) -> Fi
 pub fn set(fields: &Fields, row: &str, field: &str, map: &mut BTreeMap<String, String>) -> Result<()> {
     let [names, texts] = columns(row);
     if fields.changed(&[field, &names, &texts]) {
-        map.clear();
-        for (name, text) in fields.rows(&names, &texts) {
-            if map.insert(name.to_owned(), text.to_owned()).is_some() {
-                return Err(Error::invalid(format!("{field}.{name}"), "is given twice"));
-            }
-        }
+        *map = read(fields, row, field)?;
     }
     Ok(())
+}
+
+pub fn read(fields: &Fields, row: &str, field: &str) -> Result<BTreeMap<String, String>> {
+    let ([names, texts], mut map) = (columns(row), BTreeMap::new());
+    for (name, text) in fields.rows(&names, &texts) {
+        if map.insert(name.to_owned(), text.to_owned()).is_some() {
+            return Err(Error::invalid(format!("{field}.{name}"), "is given twice"));
+        }
+    }
+    Ok(map)
 }

@@ -1,9 +1,11 @@
 //! Headers, attempts and limits.
 
 use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::model::EndpointType::{Amqp, Http, Poll, Sqs};
 use hookhaul_shared::model::{BodyFormat, EndpointConfig, EndpointSpec, OrderBy, RateLimit, RetryOn};
 use maud::{Markup, html};
 
+use super::destination::only_for;
 use super::pairs;
 use super::reading::or_default;
 use crate::fields::Fields;
@@ -59,20 +61,21 @@ fn rate(fields: &Fields) -> Result<Option<RateLimit>> {
 pub fn controls(form: &Form) -> Markup {
     let columns = [("header_name", "Header name", "Authorization"), ("header_value", "Header value", "Bearer …")];
     let retry_on = [(RetryOn::Transient, "Timeouts, 5xx, 408 and 429"), (RetryOn::AnyFailure, "Any failure")];
-    let formats = [(BodyFormat::Envelope, "Type, timestamp and data"), (BodyFormat::Raw, "The payload alone")];
+    let formats = [(BodyFormat::Envelope, "Type, timestamp and data"), (BodyFormat::Raw, "The payload alone"), (BodyFormat::Cloudevents, "CloudEvents 1.0")];
     let orders = [(OrderBy::Endpoint, "All events"), (OrderBy::Key, "Events with the same ordering key")];
     html! {
-        fieldset {
+        (only_for(&[Http, Amqp, Sqs], html! { fieldset {
             legend { "Headers" }
-            p.hint { "Sent with every request. Values are stored encrypted and never shown again; leave the stars to keep one." }
+            p.hint { "Sent with every event. Values are stored encrypted and never shown again; leave the stars to keep one." }
             (form.rows("headers", columns, "Another header"))
             (form.group_problem("headers"))
-        }
+        } }))
+        (only_for(&[Poll], html! { p.hint { "Each poll that takes an event is an attempt. It fails unless it is acknowledged within the timeout." } }))
         .pairs {
             (form.text("max_retries", "Attempts", "From 1 to 32, the first included."))
             (form.text_like("timeout_seconds", "Timeout in seconds", "From 1 to 60.", "30"))
-            (form.choice("retry_on", "Retry after", "", retry_on))
-            (form.choice("body_format", "Body", "", formats))
+            (only_for(&[Http], form.choice("retry_on", "Retry after", "", retry_on)))
+            (only_for(&[Http, Amqp, Sqs], form.choice("body_format", "Body", "", formats)))
             (form.text_like(MAX_REQUESTS, "Most requests", "", "No limit"))
             (form.text_like(DURATION_MS, "In this many milliseconds", "", "1000"))
             (form.text_like("max_concurrency", "Most requests at once", "", "No limit"))

@@ -1,9 +1,10 @@
 //! A client certificate, a private authority, and HTTP/2.
 
 use hookhaul_shared::error::Result;
-use hookhaul_shared::model::EndpointConfig;
+use hookhaul_shared::model::{EndpointConfig, EndpointType};
 use maud::{Markup, html};
 
+use super::destination::only_for;
 use crate::fields::Fields;
 use crate::view::form::Form;
 
@@ -33,6 +34,10 @@ pub fn controls(form: &Form) -> Markup {
         (form.lines(CERTIFICATE, "Client certificate", "PEM, with any intermediate certificates."))
         (form.lines(KEY, "Client key", "PEM, with no passphrase. Leave the stars to keep it."))
         (form.lines(ROOTS, "Trusted authority", "PEM, trusted in place of the public ones. It may be the server's own self-signed certificate."))
-        (form.tick("http2", "Offer HTTP/2", "It is used if the receiver agrees."))
+        (form.group_problem("tls"))
+        (only_for(&[EndpointType::Http], html! {
+            (form.tick("http2", "Offer HTTP/2", "It is used if the receiver agrees."))
+            (form.group_problem("http2"))
+        }))
     })
 }
