@@ -4,8 +4,7 @@ import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 
 import { assertHas, NOWHERE } from "../api/scenes.js";
-import { Child } from "../support/child.js";
-import { repository, startHookhaul, startReceiver, startSqs } from "../support/index.js";
+import { Child, repository, startHookhaul, startReceiver, startSqs } from "../support/index.js";
 import { openTab, startBrowser } from "./browser.js";
 import { makeLink } from "./visitor.js";
 

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { outputOf } from "../support/child.js";
-import { startHookhaul } from "../support/index.js";
+import { outputOf, startHookhaul } from "../support/index.js";
 import { openTab, startBrowser } from "./browser.js";
 
 const [{ api }, browser] = await Promise.all([startHookhaul(), startBrowser()]);
