@@ -29,6 +29,13 @@ keywords! {
     }
 }
 
+keywords! {
+    Theme {
+        Light = "light",
+        Dark = "dark",
+    }
+}
+
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewLink {
@@ -44,6 +51,8 @@ pub struct NewLink {
     /// Whom it is for, as the audit log is to name them.
     #[schema(example = "ada@acme.example")]
     pub actor: Option<String>,
+    /// By default the viewer's system decides.
+    pub theme: Option<Theme>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -61,13 +70,15 @@ pub struct Session {
     pub caller: Caller,
     /// Of the only app that the caller can see.
     pub app_slug: Option<String>,
+    pub theme: Option<Theme>,
 }
 
 pub async fn create_link(permit: &Permit<Administer>, new: NewLink) -> Result<Link> {
     let app = permit.open(&new.webhook_app_slug).await.map_err(|error| error.of_field("webhook_app_slug"))?;
     let seconds = check_range("expires_in", new.expires_in.unwrap_or(USUAL_SECONDS), 1..=LONGEST_SECONDS)?;
     new.actor.iter().try_for_each(|name| check_text("actor", name, 256))?;
-    let customer = Customer { app: app.id, read_only: new.read_only.unwrap_or(false), name: new.actor };
+    let customer =
+        Customer { app: app.id, read_only: new.read_only.unwrap_or(false), name: new.actor, theme: new.theme };
     let (ticket, expires_at) = insert(permit, Some(customer), seconds).await?;
     let url = format!("{}{LINK_PATH}?ticket={ticket}", permit.service.public_url);
     Ok(Link { ticket, expires_at: expires_at.timestamp(), url })
@@ -83,15 +94,17 @@ struct Customer {
     app: AppId,
     read_only: bool,
     name: Option<String>,
+    theme: Option<Theme>,
 }
 
 async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64) -> Result<(String, Time)> {
     const INSERT: Statement<Time> = sql!(Time => "
-        INSERT INTO sessions (token_hash, key_id, app_id, read_only, scope, actor, expires_at)
-        VALUES ($1, $2, $3, $4, $5, $6, now() + $7::bigint * interval '1 second') RETURNING expires_at");
+        INSERT INTO sessions (token_hash, key_id, app_id, read_only, scope, actor, theme, expires_at)
+        VALUES ($1, $2, $3, $4, $5, $6, $8, now() + $7::bigint * interval '1 second') RETURNING expires_at");
     let (Permit { service, caller, .. }, token) = (permit, hex::encode(random_bytes::<TOKEN_BYTES>()));
     let (hashes, (app, read_only)) =
         (Hashes::of(service, &token), customer.as_ref().map(|it| (it.app, it.read_only)).unzip());
+    let theme = customer.as_ref().and_then(|it| it.theme);
     let made_by_key = stored_hash(service, caller, &token);
     let (hash, scope, actor, entry) = match (customer, caller.role) {
         (Some(Customer { name, .. }), _) => {
@@ -106,7 +119,7 @@ async fn insert<N>(permit: &Permit<N>, customer: Option<Customer>, seconds: i64)
     };
     let change = change(permit).await?;
     let expires_at = change
-        .query_one(INSERT, &[&&hash[..], &caller.key, &app, &read_only, &scope, &actor.map(Json), &seconds])
+        .query_one(INSERT, &[&&hash[..], &caller.key, &app, &read_only, &scope, &actor.map(Json), &seconds, &theme])
         .await?;
     change.commit(entry.with(&json!({ "read_only": read_only, "expires_at": expires_at }))).await?;
     Ok((token, expires_at))
@@ -162,6 +175,7 @@ row! {
         read_only: Option<bool>,
         scope: Option<Scope>,
         actor: Option<Json<Actor>>,
+        theme: Option<Theme>,
         app_id: Option<AppId>,
         slug: Option<String>,
     }
@@ -169,7 +183,7 @@ row! {
 
 pub async fn find(service: &Service, token: &str) -> Result<Option<Session>> {
     const FIND: Statement<Stored> = sql!(Stored => "
-        SELECT s.key_id, s.read_only, s.scope, s.actor, a.id AS app_id, a.slug FROM sessions s
+        SELECT s.key_id, s.read_only, s.scope, s.actor, s.theme, a.id AS app_id, a.slug FROM sessions s
         LEFT JOIN apps a ON a.id = coalesce(s.app_id, (SELECT app_id FROM api_keys WHERE id = s.key_id))
         WHERE s.token_hash = ANY($1::bytea[]) AND (s.token_hash <> ($1::bytea[])[1] OR s.key_id IS NOT NULL)
           AND s.expires_at > now() AND a.deleted_at IS NULL");
@@ -191,7 +205,7 @@ pub async fn find(service: &Service, token: &str) -> Result<Option<Session>> {
         (None, Some((scope, actor))) => Caller { role: Role::Key(scope), actor: actor.0.clone(), ..maker },
         (None, None) => maker,
     });
-    Ok(caller.map(|caller| Session { token: token.to_owned(), caller, app_slug: stored.slug }))
+    Ok(caller.map(|caller| Session { token: token.to_owned(), caller, app_slug: stored.slug, theme: stored.theme }))
 }
 
 async fn find_link(service: &Service, ticket: &str) -> Result<Option<Session>> {

@@ -157,7 +157,8 @@ impl Fields {
     /// None if it is blank. Browsers rewrite line breaks, and a form has a spare row.
     fn digest(&self, name: &str) -> Option<String> {
         let ignored: &[char] = if name == SCRIPT { &['\r'] } else { &['\r', '\n'] };
-        let values = self.all(name).map(|value| tidied(name, value).replace(ignored, "")).collect::<Vec<_>>().join("\n");
+        let values =
+            self.all(name).map(|value| tidied(name, value).replace(ignored, "")).collect::<Vec<_>>().join("\n");
         let values = Some(values.trim_end()).filter(|values| !values.is_empty())?;
         Some(format!("{name}:{}", hex::encode(&Sha256::digest(values)[..8])))
     }

@@ -61,7 +61,8 @@ pub fn check_form_token(fields: &Fields, session_token: &str) -> Result<()> {
 }
 
 impl Visit {
-    pub fn new(fields: Fields, frame: Frame, session: Session) -> Self {
+    pub fn new(fields: Fields, mut frame: Frame, session: Session) -> Self {
+        frame.theme = session.theme;
         Self { frame, caller: session.caller.clone(), session: Arc::new(session), fields, notice: None }
     }
 

@@ -28,6 +28,7 @@ pub async fn create(
     session_id.iter().try_for_each(|id| check_text("session_id", id, 256))?;
     let new = NewLink {
         _ticket_type: TicketType::WebhookAppAccess,
+        theme: None,
         webhook_app_slug: app.slug.clone(),
         expires_in: Some(seconds),
         read_only: Some(read_only),

@@ -39,7 +39,9 @@ struct Program {
 fn filled(sample: &str, values: &Value) -> String {
     let mut parts = sample.split("\"{{");
     let start = parts.next().unwrap_or_default().to_owned();
-    parts.filter_map(|part| part.split_once("}}\"")).fold(start, |all, (name, rest)| format!("{all}{}{rest}", values[name]))
+    parts
+        .filter_map(|part| part.split_once("}}\""))
+        .fold(start, |all, (name, rest)| format!("{all}{}{rest}", values[name]))
 }
 
 fn poll_url(visit: &AppVisit, id: EndpointId) -> String {
@@ -111,34 +113,40 @@ fn program(visit: &AppVisit, endpoint: &Endpoint, events: &[&str]) -> Option<Pro
 pub fn consumer_card(visit: &AppVisit, endpoint: &Endpoint, events: &[&str], is_working: bool) -> Markup {
     let Some(Program { source, packages, environment }) = program(visit, endpoint, events) else { return html! {} };
     let amqp = endpoint.config.secrets.amqp.as_ref();
-    card("Receive its events", html! {
-        details open[!is_working] {
-            summary { "A consumer in Node.js" }
-            ol.steps {
-                li { "Save it as " code { "consumer.mjs" } "." }
-                @if !packages.is_empty() { li { "Run " code { "npm install " (packages.join(" ")) } "." } }
-                @for (name, holds) in environment { li { "Set " code { (name) } " to " (holds) "." } }
-                li { "Run " code { "node consumer.mjs" } "." }
+    card(
+        "Receive its events",
+        html! {
+            details open[!is_working] {
+                summary { "A consumer in Node.js" }
+                ol.steps {
+                    li { "Save it as " code { "consumer.mjs" } "." }
+                    @if !packages.is_empty() { li { "Run " code { "npm install " (packages.join(" ")) } "." } }
+                    @for (name, holds) in environment { li { "Set " code { (name) } " to " (holds) "." } }
+                    li { "Run " code { "node consumer.mjs" } "." }
+                }
+                @if amqp.is_some_and(|it| !it.exchange.is_empty()) {
+                    p.hint { "It makes a queue and binds it to your exchange, which must exist. The binding “#” suits a topic or fanout exchange." }
+                }
+                (code(source.trim_end()))
             }
-            @if amqp.is_some_and(|it| !it.exchange.is_empty()) {
-                p.hint { "It makes a queue and binds it to your exchange, which must exist. The binding “#” suits a topic or fanout exchange." }
-            }
-            (code(source.trim_end()))
-        }
-    })
+        },
+    )
 }
 
 pub fn token_card(visit: &AppVisit, endpoint: &Endpoint) -> Markup {
-    card("Polling", html! {
-        p.muted { "Post to this address, with the token as a bearer. The token can do nothing else." }
-        (code(&poll_url(visit, endpoint.id)))
-        (secret("Reveal the poll token", endpoint.config.secrets.poll_token.as_deref()))
-        @if visit.may::<Manage>() {
-            .actions {
-                (visit.confirm(&address(visit, endpoint.id, "/rotate-poll-token"), "Replace token", "Replace the poll token?", html! {
-                    p { "The old one stops working at once. Events wait until a poller has the new one." }
-                }))
+    card(
+        "Polling",
+        html! {
+            p.muted { "Post to this address, with the token as a bearer. The token can do nothing else." }
+            (code(&poll_url(visit, endpoint.id)))
+            (secret("Reveal the poll token", endpoint.config.secrets.poll_token.as_deref()))
+            @if visit.may::<Manage>() {
+                .actions {
+                    (visit.confirm(&address(visit, endpoint.id, "/rotate-poll-token"), "Replace token", "Replace the poll token?", html! {
+                        p { "The old one stops working at once. Events wait until a poller has the new one." }
+                    }))
+                }
             }
-        }
-    })
+        },
+    )
 }

@@ -91,13 +91,14 @@ async fn delete(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
 async fn page(visit: &AppVisit, id: EndpointId, tested: Option<&(Form, Option<TestResult>)>) -> Result<Response> {
     let endpoint = endpoints::get(&visit.open, id).await?;
     reveals::of_endpoints(&visit.open, slice::from_ref(&endpoint)).await?;
-    if endpoint.config.secrets.secrets.is_none() {
+    if endpoint.config.secrets.secrets.is_none() && endpoint.config.spec.destination.kind != EndpointType::Poll {
         reveals::of_app(&visit.open, &visit.app).await?;
     }
     let filter = DeliveryFilter { endpoint_id: Some(id), ..Default::default() };
     let recent = deliveries::list(&visit.open, &filter, &Paging { limit: Some(10), ..Paging::default() }).await?.data;
     let (here, known) = (&address(visit, id, ""), catalogs::offered_to(&visit.open).await?);
-    let (is_polled, events) = (endpoint.config.spec.destination.kind == EndpointType::Poll, events_of(&endpoint, &known));
+    let (is_polled, events) =
+        (endpoint.config.spec.destination.kind == EndpointType::Poll, events_of(&endpoint, &known));
     let body = html! {
         (visit.live("state", here, true, html! {
             (heading(endpoint.config.url(), endpoint.config.spec.description.as_deref().unwrap_or_default(), actions(visit, &endpoint)))
@@ -170,12 +171,7 @@ fn events_of<'a>(endpoint: &'a Endpoint, known: &'a [EventDefinition]) -> Vec<&'
     patterns().filter(|name| !name.contains('*')).chain(covered).filter(|name| seen.insert(*name)).collect()
 }
 
-fn test_card(
-    visit: &AppVisit,
-    id: EndpointId,
-    suggested: &str,
-    posted: Option<&(Form, Option<TestResult>)>,
-) -> Markup {
+fn test_card(visit: &AppVisit, id: EndpointId, suggested: &str, posted: Option<&(Form, Option<TestResult>)>) -> Markup {
     let fresh = (Form::of(Fields::default().with("event_name", Some(suggested))), None);
     let (form, result) = posted.unwrap_or(&fresh);
     let fields = html! {

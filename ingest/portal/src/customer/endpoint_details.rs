@@ -2,7 +2,9 @@
 
 use chrono::Utc;
 use hookhaul_shared::model::endpoint::Tls;
-use hookhaul_shared::model::{App, BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, OrderBy, RetryOn, Wait};
+use hookhaul_shared::model::{
+    App, BodyFormat, Endpoint, EndpointConfig, EndpointSecrets, EndpointSpec, OrderBy, RetryOn, Wait,
+};
 use hookhaul_shared::tls::EXPIRY_WARNING;
 use maud::{Markup, html};
 
@@ -36,7 +38,11 @@ pub fn details(endpoint: &Endpoint, app: &App) -> Markup {
             format!("{} in {}", counted(rate.max_requests, "request"), milliseconds(rate.duration_ms as f64))
         }),
         limits.batch.map(|batch| {
-            format!("Batches of up to {}, within {}", counted(batch.max_events, "event"), milliseconds(batch.max_wait_ms.into()))
+            format!(
+                "Batches of up to {}, within {}",
+                counted(batch.max_events, "event"),
+                milliseconds(batch.max_wait_ms.into())
+            )
         }),
         limits.max_concurrency.map(|most| format!("{most} at once")),
         limits.ordered.then(|| match limits.order_by {
@@ -53,7 +59,11 @@ pub fn details(endpoint: &Endpoint, app: &App) -> Markup {
         secrets.transformation.as_ref().map(|it| ("Transformation", html! { @match (it.enabled, app.spec.allow_transformations) { (true, true) => "In use", (true, false) => "Not run: the app does not allow it", (false, _) => "Turned off" } })),
     ];
     let first = [("Status", endpoint_badges(endpoint)), ("Listens to", subscriptions), ("Attempts", attempts)];
-    let optional = queue(secrets).into_iter().chain(optional).chain(security(&endpoint.config)).chain(naming(&endpoint.config.spec));
+    let optional = queue(secrets)
+        .into_iter()
+        .chain(optional)
+        .chain(security(&endpoint.config))
+        .chain(naming(&endpoint.config.spec));
     facts(first.into_iter().chain(optional.flatten()).chain([("Id", html! { code { (endpoint.id) } })]))
 }
 

@@ -142,10 +142,9 @@ async fn erase(visit: AppVisit, Id(id): Id<EventId>) -> Result<Response> {
 pub fn payload_card(content: &Content) -> Markup {
     match (&content.payload, &content.body) {
         (Some(payload), _) => card("Payload", json(payload.get())),
-        (_, Some(body)) => card(
-            "Body",
-            html! { p.muted { (content.content_type.as_deref().unwrap_or_default()) } (code(body)) },
-        ),
+        (_, Some(body)) => {
+            card("Body", html! { p.muted { (content.content_type.as_deref().unwrap_or_default()) } (code(body)) })
+        }
         _ if content.payload_withheld => card("Payload", html! { p.muted { "Support is not shown payloads." } }),
         _ => card("Payload", html! { p.muted { "It has been erased." } }),
     }

@@ -139,6 +139,7 @@ fn apply_defaults(fields: &Fields, app: &mut AppConfig) -> Result<()> {
 async fn make_link(visit: AppVisit) -> Result<Response> {
     let new = NewLink {
         _ticket_type: TicketType::WebhookAppAccess,
+        theme: None,
         webhook_app_slug: visit.open.slug.clone(),
         expires_in: visit.fields.number("expires_in")?,
         read_only: Some(visit.fields.has("read_only")),

@@ -15,6 +15,7 @@ use crate::fields::Fields;
 use crate::seat::Seat;
 use hookhaul_api::extract::CustomersOnly;
 use hookhaul_control::Service;
+use hookhaul_control::sessions::Theme;
 use hookhaul_shared::error::{Code, Error};
 
 /// Where a page stands, whoever is looking at it.
@@ -28,6 +29,8 @@ pub struct Frame {
     pub seat: Option<Seat>,
     /// It came to an address at which operators are not let in.
     pub is_for_customers: bool,
+    /// Known once the session is.
+    pub theme: Option<Theme>,
 }
 
 impl FromRequestParts<Arc<Service>> for Frame {
@@ -50,7 +53,7 @@ pub fn own_page(address: &str) -> Option<&str> {
 impl Frame {
     pub fn new(service: Arc<Service>, uri: &Uri) -> Self {
         let path = uri.path().strip_prefix('/').unwrap_or_default().to_owned();
-        Self { service, path, query: uri.query().map(str::to_owned), seat: None, is_for_customers: false }
+        Self { service, path, query: uri.query().map(str::to_owned), seat: None, theme: None, is_for_customers: false }
     }
 
     pub fn fields(&self) -> Fields {
@@ -99,7 +102,7 @@ impl Frame {
     pub fn document(&self, title: &str, body: Markup) -> Response {
         let page = html! {
             (DOCTYPE)
-            html lang="en" {
+            html lang="en" data-theme=[self.theme] {
                 head {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";

@@ -61,7 +61,11 @@ fn rate(fields: &Fields) -> Result<Option<RateLimit>> {
 pub fn controls(form: &Form) -> Markup {
     let columns = [("header_name", "Header name", "Authorization"), ("header_value", "Header value", "Bearer …")];
     let retry_on = [(RetryOn::Transient, "Timeouts, 5xx, 408 and 429"), (RetryOn::AnyFailure, "Any failure")];
-    let formats = [(BodyFormat::Envelope, "Type, timestamp and data"), (BodyFormat::Raw, "The payload alone"), (BodyFormat::Cloudevents, "CloudEvents 1.0")];
+    let formats = [
+        (BodyFormat::Envelope, "Type, timestamp and data"),
+        (BodyFormat::Raw, "The payload alone"),
+        (BodyFormat::Cloudevents, "CloudEvents 1.0"),
+    ];
     let orders = [(OrderBy::Endpoint, "All events"), (OrderBy::Key, "Events with the same ordering key")];
     html! {
         (only_for(&[Http, Amqp, Sqs], html! { fieldset {

@@ -3,11 +3,13 @@
 mod preview;
 mod sample;
 
+use std::slice;
+
 use axum::response::Response;
 use axum::routing::{get, post};
 use hookhaul_api::extract::Id;
 use hookhaul_control::access::Manage;
-use hookhaul_control::endpoints;
+use hookhaul_control::{endpoints, reveals};
 use hookhaul_shared::error::Result;
 use hookhaul_shared::model::endpoint::Transformation;
 use hookhaul_shared::model::{Endpoint, EndpointId, EndpointType};
@@ -43,7 +45,8 @@ pub fn routes() -> Routes {
 
 /// Whether the endpoint has one, or could.
 pub fn is_offered(visit: &AppVisit, endpoint: &Endpoint) -> bool {
-    let is_possible = visit.app.spec.allow_transformations && endpoint.config.spec.destination.kind != EndpointType::Poll;
+    let is_possible =
+        visit.app.spec.allow_transformations && endpoint.config.spec.destination.kind != EndpointType::Poll;
     visit.may::<Manage>() && (is_possible || endpoint.config.secrets.transformation.is_some())
 }
 
@@ -71,6 +74,7 @@ fn apply(fields: &Fields, stored: &mut Option<Transformation>) -> Result<()> {
 /// The query may name the event to try it on.
 async fn edit(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
     let endpoint = endpoints::get(&*visit.access::<Manage>()?, id).await?;
+    reveals::of_endpoints(&visit.open, slice::from_ref(&endpoint)).await?;
     let values = filled_in(endpoint.config.secrets.transformation.as_ref());
     let chosen = Some(visit.fields.text(sample::EVENT)).filter(|event| !event.is_empty());
     page(&visit, &endpoint, Form::of(values.with(sample::EVENT, chosen))).await
@@ -84,7 +88,8 @@ async fn save(visit: AppVisit, Id(id): Id<EndpointId>) -> Result<Response> {
     let saved = submit(&visit, |visit| async move {
         // The sample is no part of what is saved, and so cannot conflict.
         let fields = sample::FIELDS.into_iter().fold(visit.fields.clone(), Fields::without);
-        endpoints::update(&visit.access()?, id, |endpoint, _| apply(&fields, &mut endpoint.secrets.transformation)).await
+        endpoints::update(&visit.access()?, id, |endpoint, _| apply(&fields, &mut endpoint.secrets.transformation))
+            .await
     });
     match saved.await {
         Ok(_) => Ok(visit.done(Done::Saved, &address(&visit, id, ""))),

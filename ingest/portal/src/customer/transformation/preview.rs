@@ -54,11 +54,14 @@ fn failure(error: &Error, script: &str) -> Markup {
     }
     let line = error.problem.strip_prefix("line ").and_then(|rest| rest.split(':').next()?.parse::<usize>().ok());
     let source = line.and_then(|line| script.lines().nth(line.checked_sub(1)?));
-    notice(Tone::Bad, html! {
-        div {
-            p { strong { "The script fails. " } (sentence(&error.problem)) }
-            @if let Some(source) = source { p { code { (source.trim().chars().take(200).collect::<String>()) } } }
-        }
-        @if let Some(line) = line { button type="button" data-line=(line) { "Go to line " (line) } }
-    })
+    notice(
+        Tone::Bad,
+        html! {
+            div {
+                p { strong { "The script fails. " } (sentence(&error.problem)) }
+                @if let Some(source) = source { p { code { (source.trim().chars().take(200).collect::<String>()) } } }
+            }
+            @if let Some(line) = line { button type="button" data-line=(line) { "Go to line " (line) } }
+        },
+    )
 }

@@ -60,7 +60,10 @@ fn example(schema: &Value) -> Value {
         Some("integer" | "number") => json!(1),
         Some("boolean") => json!(true),
         _ => Value::Object(
-            members(&schema["properties"]).filter(is_shown).map(|(name, field)| (name.clone(), example(field))).collect(),
+            members(&schema["properties"])
+                .filter(is_shown)
+                .map(|(name, field)| (name.clone(), example(field)))
+                .collect(),
         ),
     }
 }

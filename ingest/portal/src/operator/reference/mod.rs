@@ -43,7 +43,9 @@ async fn show(visit: Visit) -> Response {
     let search = visit.fields.text("search").to_lowercase();
     let is_sought = |text: String| search.split_whitespace().all(|word| text.to_lowercase().contains(word));
     for (path, methods) in members(&DOCUMENT["paths"]) {
-        let words = |method: &str, it: &Value| format!("{method} {path} {} {} {}", it["tags"], it["summary"], it["description"]);
+        let words = |method: &str, it: &Value| {
+            format!("{method} {path} {} {} {}", it["tags"], it["summary"], it["description"])
+        };
         for (method, operation) in members(methods).filter(|(method, it)| is_sought(words(method, it))) {
             groups
                 .entry(operation["tags"][0].as_str().unwrap_or_default())
@@ -51,7 +53,8 @@ async fn show(visit: Visit) -> Response {
                 .push((method, path, operation));
         }
     }
-    let (service, about) = (&visit.frame.service, "Success is 200, and every error is a Refusal. This is /openapi.json as a page.");
+    let (service, about) =
+        (&visit.frame.service, "Success is 200, and every error is a Refusal. This is /openapi.json as a page.");
     let body = html! {
         (heading("API reference", about, html! {}))
         (card("Before you start", html! {
