@@ -10,6 +10,7 @@ use clap::Args;
 use hookhaul_shared::tls;
 use http_body_util::{BodyExt, Full};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use hyper::http::request;
 use hyper::{Method, Request, StatusCode};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
@@ -154,8 +155,15 @@ impl Client {
 
     /// Fails only if no answer comes.
     pub async fn send(&self, method: Method, path: &str, body: Bytes) -> anyhow::Result<Answer> {
-        let request = Request::builder()
-            .method(method)
+        self.exchange(Request::builder().method(method), path, body).await
+    }
+
+    pub async fn post_once(&self, path: &str, idempotency_key: String, body: Bytes) -> anyhow::Result<Answer> {
+        self.exchange(Request::post("/").header("idempotency-key", idempotency_key), path, body).await
+    }
+
+    async fn exchange(&self, begun: request::Builder, path: &str, body: Bytes) -> anyhow::Result<Answer> {
+        let request = begun
             .uri(format!("{}{path}", self.url))
             .header(AUTHORIZATION, &self.authorization)
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))

@@ -9,7 +9,7 @@ Gets whatever is missing, runs the checks and tests, and leaves nothing running.
 runs them all. A PART is one of
 
   rust       cargo fmt, clippy and the unit tests
-  lint       eslint, prettier, tsc and shellcheck
+  lint       eslint, prettier, tsc, ruff and shellcheck
   licenses   the licences of the crates
   AREA       the end-to-end tests in tests/AREA: ${areas[*]}
   FILE       one of their files, such as delivery/retries.test.js
@@ -61,6 +61,7 @@ check_rust() {
 
 check_lint() {
   npm --prefix tests run --silent lint &&
+    ruff check --no-cache --quiet tests && ruff format --no-cache --quiet --check tests &&
     shellcheck --external-sources .ci/run deploy/*.sh tests/*.sh tests/support/*.sh
 }
 

@@ -154,7 +154,7 @@ impl<'a> Run<'a> {
         let cutoff = self.cutoff;
         let [made_up_before, given_before] = SVIX_KEYS_KEPT_FOR.map(|kept_for| EventId::first_at(now - kept_for));
         let (made_up, given) = (i32::from(KEPT_FOR_MINUTES[0]), i32::from(KEPT_FOR_HOURS[0]));
-        let old: [(_, store::Parameters); 12] = [
+        let old: [(_, store::Parameters); 14] = [
             (page_of!("idempotency_keys", "event_id < $1"), &[&keys_before]),
             (page_of!("probes", "id < $1"), &[&probes_before]),
             (page_of!("sessions", "expires_at < $1"), &[&now]),
@@ -162,6 +162,8 @@ impl<'a> Run<'a> {
             (page_of!("audit_entries", "id < $1"), &[&AuditId::first_at(entries_before)]),
             (page_of!("replays", "completed_at < $1"), &[&cutoff]),
             (page_of!("purges", "completed_at < $1"), &[&cutoff]),
+            (page_of!("streams", "event_id < $1"), &[&EventId::first_at(cutoff)]),
+            (page_of!("stream_consumers", "moved_at < $1"), &[&cutoff]),
             (page_of!("broadcasts", "completed_at < $1"), &[&cutoff]),
             (page_of!("rollups", "starts_at < $1 AND counts IS NOT NULL"), &[&rollups_before]),
             (page_of!("endpoints", FORGOTTEN_ENDPOINT), &[&cutoff]),

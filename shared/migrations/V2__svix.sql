@@ -43,6 +43,25 @@ CREATE TABLE purges (
 CREATE INDEX purges_by_app ON purges (app_id);
 CREATE INDEX purges_unfinished ON purges (purged_count) WHERE completed_at IS NULL;
 
+-- step: streams of polled endpoints
+-- Rows of one endpoint commit in the order of their positions.
+CREATE TABLE streams (
+    endpoint_id uuid REFERENCES endpoints ON DELETE CASCADE,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    event_id uuid NOT NULL,
+    PRIMARY KEY (endpoint_id, position)
+);
+CREATE INDEX streams_by_event ON streams (event_id);
+
+CREATE TABLE stream_consumers (
+    endpoint_id uuid REFERENCES endpoints ON DELETE CASCADE,
+    name text,
+    place text NOT NULL,
+    moved_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (endpoint_id, name)
+);
+CREATE INDEX stream_consumers_by_time ON stream_consumers (moved_at);
+
 -- step, outside a transaction: idempotency keys that are kept briefly
 DROP INDEX CONCURRENTLY IF EXISTS idempotency_keys_kept_briefly;
 CREATE INDEX CONCURRENTLY idempotency_keys_kept_briefly ON idempotency_keys (get_byte(fingerprint, 0), event_id)

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::options::Load;
+use super::options::{Load, Via};
 use super::payload::EVENT_NAME;
 use crate::client::{App, Client};
 use crate::terminal;
@@ -16,15 +16,16 @@ const AT_ONCE: usize = 8;
 
 pub struct Apps<'a> {
     client: &'a Client,
+    via: Via,
     pub slugs: Vec<App>,
     /// How many of the first may exist.
     asked_for: AtomicUsize,
 }
 
 impl<'a> Apps<'a> {
-    pub fn named(client: &'a Client, run: &str, count: u32) -> anyhow::Result<Self> {
-        let slugs = (0..count).map(|number| format!("{run}-{number}").parse().map_err(anyhow::Error::msg));
-        Ok(Self { client, slugs: slugs.collect::<Result<_, _>>()?, asked_for: AtomicUsize::new(0) })
+    pub fn named(client: &'a Client, run: &str, load: &Load) -> anyhow::Result<Self> {
+        let slugs = (0..load.apps).map(|number| format!("{run}-{number}").parse().map_err(anyhow::Error::msg));
+        Ok(Self { client, via: load.via, slugs: slugs.collect::<Result<_, _>>()?, asked_for: AtomicUsize::new(0) })
     }
 
     /// On `stop` or a failure, requests under way get their answers, so that no app appears after its removal.
@@ -33,15 +34,14 @@ impl<'a> Apps<'a> {
         let give_up = stop.child_token();
         let create = async |(number, app): (usize, &App)| {
             let give_up_on_failure = give_up.drop_guard_ref();
-            let fields = json!({ "app_slug": app.to_string(), "name": "Benchmark", "signature_schemes": load.schemes });
             self.asked_for.fetch_max(number + 1, Ordering::Relaxed);
-            self.client.post::<Value>("/webhooks/apps", &fields).await.context("cannot make an app")?;
+            self.make_app(app, load).await.context("cannot make an app")?;
             for endpoint in (0..load.endpoints).take_while(|_| !give_up.is_cancelled()) {
-                let (url, subscriptions) = (format!("{receiver_url}{endpoint}"), json!([{ "event_name": EVENT_NAME }]));
-                let fields = json!({ "url": url, "subscriptions": subscriptions });
-                let made =
-                    self.client.post(&app.path("/endpoints"), &fields).await.context("cannot make an endpoint")?;
-                if (number, endpoint) == (0, 0) {
+                let made = self
+                    .make_endpoint(app, format!("{receiver_url}{endpoint}"))
+                    .await
+                    .context("cannot make an endpoint")?;
+                if (number, endpoint) == (0, 0) && self.via != Via::Svix {
                     self.test(app, &made).await?;
                 }
                 bar.inc(1);
@@ -52,6 +52,33 @@ impl<'a> Apps<'a> {
         let apps = self.slugs.iter().enumerate().take_while(|_| !give_up.is_cancelled());
         let made: Vec<_> = stream::iter(apps).map(create).buffer_unordered(AT_ONCE).collect().await;
         made.into_iter().collect()
+    }
+
+    async fn make_app(&self, app: &App, load: &Load) -> anyhow::Result<Value> {
+        let (name, slug) = ("Benchmark", app.to_string());
+        match self.via {
+            Via::Svix => self.client.post("/api/v1/app", &json!({ "uid": slug, "name": name })).await,
+            _ => {
+                self.client
+                    .post(
+                        "/webhooks/apps",
+                        &json!({ "app_slug": slug, "name": name, "signature_schemes": load.schemes }),
+                    )
+                    .await
+            }
+        }
+    }
+
+    async fn make_endpoint(&self, app: &App, url: String) -> anyhow::Result<Value> {
+        let (list, fields) = match self.via {
+            Via::Svix => ("endpoint", json!({ "url": url })),
+            _ => ("endpoints", json!({ "url": url, "subscriptions": [{ "event_name": EVENT_NAME }] })),
+        };
+        self.client.post(&format!("{}/{list}", self.path_of(app)), &fields).await
+    }
+
+    fn path_of(&self, app: &App) -> String {
+        if self.via == Via::Svix { format!("/api/v1/app/{app}") } else { app.path("") }
     }
 
     /// A receiver that cannot be reached or trusted would otherwise show only as a run that loses everything.
@@ -68,7 +95,7 @@ impl<'a> Apps<'a> {
     pub async fn remove(&self) -> anyhow::Result<()> {
         let made = &self.slugs[..self.asked_for.load(Ordering::Relaxed)];
         let bar = terminal::progress("Removing apps", Some(made.len() as u64));
-        let remove = async |app: &App| self.client.delete(&app.path("")).await.map(|()| bar.inc(1));
+        let remove = async |app: &App| self.client.delete(&self.path_of(app)).await.map(|()| bar.inc(1));
         stream::iter(made).map(remove).buffer_unordered(AT_ONCE).try_collect().await
     }
 }

@@ -19,6 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::apps::Apps;
 pub use self::options::Options;
+use self::options::Via;
 use self::publish::Publisher;
 use self::report::Report;
 use self::tally::Tally;
@@ -43,10 +44,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let tally = Arc::new(Mutex::new(Tally::new(load, receiver.failure_share)));
     let (receiver_url, receiving) = receiver::start(receiver, &name, tally.clone())?;
     let mut receiving = AbortOnDropHandle::new(tokio::spawn(receiving));
-    let apps = Apps::named(&client, &name, load.apps)?;
+    let apps = Apps::named(&client, &name, load)?;
     let publisher = Publisher::connect(&options, &client, &apps.slugs).await?;
     // A wrong address or key fails here, while there is nothing to remove.
-    client.list::<serde_json::Value>("/keys", &[], 1).await?;
+    client
+        .get::<serde_json::Value>(if load.via == Via::Svix { "/api/v1/app?limit=1" } else { "/keys?limit=1" })
+        .await?;
 
     let stop = roles::stop_on_signal();
     let measured = async {

@@ -74,6 +74,8 @@ pub struct Load {
 pub enum Via {
     Http,
     Amqp,
+    /// Svix's API, here or at a Svix, with an idempotency key on each message; ignores --schemes
+    Svix,
 }
 
 #[derive(Args)]

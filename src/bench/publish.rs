@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use hookhaul_shared::broker::amqp::{self, Connection, Properties};
 use hookhaul_shared::broker::{BrokerNode, Topology};
+use hookhaul_shared::sealing::random_bytes;
 use hyper::{Method, StatusCode};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -26,6 +27,7 @@ const AFTER_A_REFUSAL: Duration = Duration::from_secs(1);
 enum Door {
     Http(Box<Client>),
     Amqp(Amqp),
+    Svix(Box<Client>),
 }
 
 pub struct Publisher {
@@ -44,6 +46,11 @@ impl Publisher {
                 Door::Http(Box::new(client.clone())),
                 apps.iter().map(|app| app.path("/trigger")).collect(),
                 Template::new(&format!(r#"{{"event_name":"{EVENT_NAME}","payload":"#), bytes, "}"),
+            ),
+            Via::Svix => (
+                Door::Svix(Box::new(client.clone())),
+                apps.iter().map(|app| format!("/api/v1/app/{app}/msg?with_content=false")).collect(),
+                Template::new(&format!(r#"{{"eventType":"{EVENT_NAME}","payload":"#), bytes, "}"),
             ),
             Via::Amqp => (
                 Door::Amqp(Amqp::connect(options).await?),
@@ -92,13 +99,14 @@ impl Publisher {
     /// False if the event was turned away for overload.
     async fn publish(&self, event: usize) -> anyhow::Result<bool> {
         let (route, body) = (&self.routes[event % self.routes.len()], self.template.numbered(event));
-        match &self.door {
-            Door::Http(client) => match client.send(Method::POST, route, body).await? {
-                answer if answer.status == StatusCode::SERVICE_UNAVAILABLE => Ok(false),
-                answer => answer.check().map(|()| true),
-            },
-            Door::Amqp(amqp) => amqp.publish(route, &body).await,
-        }
+        let answer = match &self.door {
+            Door::Http(client) => client.send(Method::POST, route, body).await?,
+            Door::Svix(client) => {
+                client.post_once(route, format!("auto_{}", hex::encode(random_bytes::<18>())), body).await?
+            }
+            Door::Amqp(amqp) => return amqp.publish(route, &body).await,
+        };
+        if answer.status == StatusCode::SERVICE_UNAVAILABLE { Ok(false) } else { answer.check().map(|()| true) }
     }
 
     /// Messages still queued when their apps are removed would end up among the rejected ones.

@@ -209,6 +209,7 @@ impl SvixDatabase {
             headers: stored.headers.unwrap_or_default(),
             key: self.keys.read(key).filter(|_| old_keys.is_some()),
             old_keys,
+            transformation: None,
             created_at: stored.created_at,
             updated_at: stored.updated_at,
         }

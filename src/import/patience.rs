@@ -11,7 +11,6 @@ use crate::client::{Answer, Client};
 const MOST_FAILURES: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const LONGEST_ASKED_FOR: Duration = Duration::from_mins(10);
 
 /// A 429 is waited out however often it comes.
 pub async fn send(client: &Client, method: Method, path: &str, body: Bytes) -> anyhow::Result<Answer> {
@@ -26,7 +25,7 @@ pub async fn send(client: &Client, method: Method, path: &str, body: Bytes) -> a
             _ => failures += 1,
         }
         let asked = answer.map(|answer| answer.retry_after).unwrap_or_default();
-        sleep(pause.max(asked.min(LONGEST_ASKED_FOR))).await;
+        sleep(pause.max(asked)).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
 }

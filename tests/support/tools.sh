@@ -50,14 +50,20 @@ need_prometheus() {
 
 pip_install() { python3 -m venv "$2" && "$2/bin/pip" install "$1"; }
 
-# need_from_pypi PROGRAM PACKAGE
+# need_from_pypi PROGRAM PACKAGE [INSTALLER]
 need_from_pypi() {
   have "$1" && return
   python3 -c 'import ensurepip' 2>/dev/null || from_conda python=3.12 || from_apt python3-venv || true
-  cached "$2" pip_install "$2" || die "Install $2 with pip, and run this again."
+  cached "$2" "${3:-pip_install}" "$2" || die "Install $2 with pip, and run this again."
 }
 
 need_moto() { need_from_pypi moto_server 'moto[sqs,server]==5.2.7'; }
+
+# A Python that has Svix's library, under a name of its own. tests/package.json has the other major version.
+install_svix_python() {
+  pip_install "$1" "$2/venv" && mkdir "$2/bin" &&
+    printf '#!/bin/sh\nexec "%s" "$@"\n' "$2/venv/bin/python" >"$2/bin/svix-python" && chmod +x "$2/bin/svix-python"
+}
 
 # Transaction pooling takes 1.21. Debian 12 has 1.18 and no backport, and conda-forge has none, so it is
 # built from Debian 13's source, on the system's mirror.
@@ -91,7 +97,11 @@ need_kubernetes() {
 
 need_tools_of() {
   case $1 in
-    lint) need shellcheck shellcheck shellcheck ;;
+    lint)
+      need shellcheck shellcheck shellcheck
+      need_from_pypi ruff ruff==0.17.8
+      ;;
+    svix) need_from_pypi svix-python svix==2.9.1 install_svix_python ;;
     licenses) need cargo-deny cargo-deny=0.19 "" ;;
     api) need_from_pypi schemathesis schemathesis==4.32.5 ;;
     destinations) need_moto ;;

@@ -47,8 +47,8 @@ impl Content {
 row! {
     pub struct Typed {
         pub id: EventId,
-        content_type: Option<String>,
-        payload: Vec<u8>,
+        pub content_type: Option<String>,
+        pub payload: Vec<u8>,
     }
 }
 

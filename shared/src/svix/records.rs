@@ -52,8 +52,17 @@ pub struct EndpointRecord {
     pub key: Option<String>,
     /// Those in their overlap, oldest first. None if the source does not tell.
     pub old_keys: Option<Vec<OldKey>>,
+    /// None if the source has no such thing, and then one that was set here stays.
+    pub transformation: Option<TransformationRecord>,
     pub created_at: Time,
     pub updated_at: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TransformationRecord {
+    pub code: Option<String>,
+    pub enabled: Option<bool>,
+    pub variables: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -88,7 +88,10 @@ impl SvixApi {
             let path = format!("{list}/{}", encoded(&endpoint.id));
             let key: Option<Key> = self.get(&format!("{path}/secret")).await?;
             let headers: Option<Headers> = self.get(&format!("{path}/headers")).await?;
-            records.extend(key.map(|key| endpoint.record(key, headers.unwrap_or_default())));
+            let transformation = self.get(&format!("{path}/transformation")).await?;
+            records.extend(
+                key.map(|key| EndpointRecord { transformation, ..endpoint.record(key, headers.unwrap_or_default()) }),
+            );
         }
         Ok(Some(records))
     }

@@ -92,6 +92,7 @@ impl Endpoint {
             headers: shown.chain(sensitive.into_iter().map(|name| (name, None))).collect(),
             key: Some(key),
             old_keys: None,
+            transformation: None,
             created_at: self.created_at,
             updated_at: self.updated_at,
         }

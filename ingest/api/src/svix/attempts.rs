@@ -43,11 +43,15 @@ struct AttemptOut {
     msg: Option<MessageOut>,
 }
 
-async fn shown(app: &OpenApp, asked: &Asked, made: MadeAttempt) -> Result<AttemptOut> {
+/// With the size of its message's payload.
+async fn shown(app: &OpenApp, asked: &Asked, made: MadeAttempt) -> Result<(AttemptOut, usize)> {
     let MadeAttempt { id, message_id, endpoint_id, progress, attempt } = made;
-    let message = if asked.with_message { Some(messages::get(app, id.delivery.event()).await?) } else { None };
+    let (msg, bytes) = match asked.with_message {
+        true => Some(asked.shown(app, messages::get(app, id.delivery.event()).await?).await?.sized()).unzip(),
+        false => (None, None),
+    };
     let response = attempt.response_body.or(attempt.error).unwrap_or_default();
-    Ok(AttemptOut {
+    let shown = AttemptOut {
         id: id.to_string(),
         msg_id: message_id,
         endpoint_id,
@@ -58,19 +62,9 @@ async fn shown(app: &OpenApp, asked: &Asked, made: MadeAttempt) -> Result<Attemp
         trigger_type: (attempt.trigger == Some(AttemptTrigger::Manual)).into(),
         timestamp: attempt.timestamp,
         standing: asked.standing(progress, None),
-        msg: match message {
-            Some(message) => Some(asked.shown(app, message).await?),
-            None => None,
-        },
-    })
-}
-
-async fn show_all(app: &OpenApp, asked: &Asked, mut page: Page<MadeAttempt>) -> Result<Json<Page<AttemptOut>>> {
-    let mut all = Vec::new();
-    for made in std::mem::take(&mut page.data) {
-        all.push(shown(app, asked, made).await?);
-    }
-    Ok(page.holding(all))
+        msg,
+    };
+    Ok((shown, bytes.unwrap_or(0)))
 }
 
 fn take_filter(asked: &mut Asked, endpoint: Option<EndpointId>) -> AttemptFilter {
@@ -85,7 +79,7 @@ async fn list_attempts_of_endpoint(
 ) -> Result<Json<Page<AttemptOut>>> {
     let (leaf, filter) = (paging.leaf_of_history(&asked.filter)?, take_filter(&mut asked, Some(id)));
     let rows = attempts::of_endpoint(&app, &filter, leaf.window).await?;
-    show_all(&app, &asked, leaf.page(rows, |made| made.id.to_string())).await
+    leaf.page_of_payloads(rows, |made| made.id.to_string(), |made| shown(&app, &asked, made)).await
 }
 
 async fn list_attempts_of_message(
@@ -100,7 +94,7 @@ async fn list_attempts_of_message(
     };
     let (leaf, filter) = (paging.leaf_of_history(&asked.filter)?, take_filter(&mut asked, endpoint));
     let rows = attempts::of_message(&app, message.id, &filter, leaf.window).await?;
-    show_all(&app, &asked, leaf.page(rows, |made| made.id.to_string())).await
+    leaf.page_of_payloads(rows, |made| made.id.to_string(), |made| shown(&app, &asked, made)).await
 }
 
 fn attempt_in(path: &Path) -> Result<AttemptId> {
@@ -108,7 +102,7 @@ fn attempt_in(path: &Path) -> Result<AttemptId> {
 }
 
 async fn get_attempt(TheMessage(app, message): TheMessage<View>, path: Path, asked: Asked) -> Result<Json<AttemptOut>> {
-    shown(&app, &asked, attempts::get(&app, message.id, attempt_in(&path)?).await?).await.map(Json)
+    shown(&app, &asked, attempts::get(&app, message.id, attempt_in(&path)?).await?).await.map(|(shown, _)| Json(shown))
 }
 
 async fn expunge_answer(TheMessage(app, message): TheMessage<Administer>, path: Path) -> Result<StatusCode> {

@@ -30,9 +30,10 @@ const RENAMED: [(&str, &str); 7] = [
 ];
 
 /// Parts of a path that belong to Svix's hosted products. Any other unknown path is simply not found.
-const NOT_SERVED: [&str; 29] = [
+const NOT_SERVED: [&str; 31] = [
     "alert-email",
     "auto-config",
+    "autoconfig",
     "broadcast",
     "ca",
     "cancel-msgs",
@@ -44,6 +45,7 @@ const NOT_SERVED: [&str; 29] = [
     "events",
     "export",
     "inbound",
+    "ingest",
     "integration",
     "management",
     "mcp-token",
@@ -101,14 +103,21 @@ fn describe(error: &Error) -> (StatusCode, Value) {
 }
 
 fn breach(field: &str, problem: &str) -> Value {
-    let (place, field) = field.strip_prefix("query.").map_or(("body", field), |field| ("query", field));
+    let (place, field) = match field.split_once('.') {
+        Some((place @ ("query" | "path"), field)) => (place, field),
+        Some(("transformation", field)) => ("body", field),
+        _ => ("body", field),
+    };
     let (first, rest) = field.split_at(field.find(['.', '[']).unwrap_or(field.len()));
     let location = match RENAMED.iter().find(|(ours, _)| *ours == first) {
         _ if matches!(first, "" | "body") => vec![place.to_owned()],
         Some((_, theirs)) => vec![place.to_owned(), (*theirs).to_owned()],
         None => {
             let inner = rest.split(['.', '[', ']']).filter(|part| !part.is_empty()).map(str::to_owned);
-            [place.to_owned(), camel_case(first)].into_iter().chain(inner).collect()
+            [place.to_owned(), if place == "body" { camel_case(first) } else { first.to_owned() }]
+                .into_iter()
+                .chain(inner)
+                .collect()
         }
     };
     let kind = match field {

@@ -6,6 +6,7 @@ use axum::Json;
 use bytes::Bytes;
 use hookhaul_control::access::{Administer, Resend, View};
 use hookhaul_control::endpoints;
+use hookhaul_control::svix::deliveries::AtEndpoint;
 use hookhaul_control::svix::{deliveries, event_types, messages};
 use hookhaul_intake::Offer;
 use hookhaul_shared::error::{Code, Result};
@@ -62,11 +63,8 @@ async fn list_messages(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<MessageOut>>> {
     let leaf = paging.leaf_of_history(&asked.filter)?;
-    let (mut page, mut shown) = (leaf.page(messages::list(&app, &asked.filter, leaf.window).await?, id_of), Vec::new());
-    for message in std::mem::take(&mut page.data) {
-        shown.push(asked.shown(&app, message).await?);
-    }
-    Ok(page.holding(shown))
+    let (rows, app, asked) = (messages::list(&app, &asked.filter, leaf.window).await?, &app, &asked);
+    leaf.page_of_payloads(rows, id_of, |message| async move { Ok(asked.shown(app, message).await?.sized()) }).await
 }
 
 async fn list_messages_of_endpoint(
@@ -76,13 +74,13 @@ async fn list_messages_of_endpoint(
 ) -> Result<Json<Page<MessageOut>>> {
     let leaf = paging.leaf_of_history(&asked.filter)?;
     let rows = deliveries::of_endpoint(&app, id, (&asked.filter, asked.progress), leaf.window).await?;
-    let (mut page, mut shown) = (leaf.page(rows, |row| id_of(&row.message)), Vec::new());
-    for row in std::mem::take(&mut page.data) {
-        let mut message = asked.shown(&app, row.message).await?;
+    let (app, asked) = (&app, &asked);
+    let show = |row: AtEndpoint| async move {
+        let mut message = asked.shown(app, row.message).await?;
         message.standing = Some(asked.standing(row.progress, row.next_attempt));
-        shown.push(message);
-    }
-    Ok(page.holding(shown))
+        Ok(message.sized())
+    };
+    leaf.page_of_payloads(rows, |row| id_of(&row.message), show).await
 }
 
 async fn get_message(TheMessage(app, message): TheMessage<View>, asked: Asked) -> Result<Json<MessageOut>> {

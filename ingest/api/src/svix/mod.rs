@@ -12,10 +12,12 @@ mod extract;
 mod messages;
 mod openapi_import;
 mod page;
+mod pollers;
 mod publishing;
 mod route;
 mod service;
 mod tasks;
+mod transformations;
 mod wire;
 
 use std::sync::Arc;
@@ -39,12 +41,14 @@ pub fn router(service: Arc<Service>) -> Router {
     let managing = mount(managing).route_layer(from_fn_with_state(api.clone(), act_once_whatever_the_body));
     let served = managing.merge(mount(direct)).route_layer(from_fn_with_state(api.clone(), once_ready));
     let served = served.merge(mount(open)).merge(mount(document));
-    let served =
-        BASES.iter().fold(served, |all, base| all.route(&format!("{base}/{{*rest}}"), any(errors::not_served)));
+    let served = BASES
+        .iter()
+        .chain(&["/ingest/api/v1"])
+        .fold(served, |all, base| all.route(&format!("{base}/{{*rest}}"), any(errors::not_served)));
     served.method_not_allowed_fallback(errors::wrong_method).route_layer(map_response(errors::draw)).with_state(api)
 }
 
-/// Those that need no token, those that see to their own idempotency, and the rest.
+/// Those that need no token, those that see to their own idempotency or need none, and the rest.
 fn routes() -> [Vec<Route>; 3] {
     let managing = [
         apps::routes(),
@@ -55,9 +59,11 @@ fn routes() -> [Vec<Route>; 3] {
         attempts::routes(),
         event_types::routes(),
         tasks::routes(),
+        transformations::routes(),
         service::routes(),
     ];
-    [service::open_routes(), publishing::routes(), managing.into_iter().flatten().collect()]
+    let direct = publishing::routes().into_iter().chain(pollers::routes());
+    [service::open_routes(), direct.collect(), managing.into_iter().flatten().collect()]
 }
 
 async fn once_ready(State(Api(service)): State<Api>, request: Request, next: Next) -> Result<Response> {

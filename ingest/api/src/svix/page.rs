@@ -10,6 +10,9 @@ use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::check_range;
 use serde::{Deserialize, Serialize};
 
+/// Of the payloads in one page.
+const MOST_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
@@ -27,7 +30,7 @@ pub struct Paging {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
-    pub data: Vec<T>,
+    data: Vec<T>,
     iterator: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prev_iterator: Option<String>,
@@ -71,16 +74,31 @@ impl<Id> Leaf<Id> {
         let (iterator, prev_iterator) = (rows.last().map(&id), rows.first().map(|first| format!("-{}", id(first))));
         Page { data: rows, iterator, prev_iterator, done }
     }
+
+    /// For rows that each have a payload to be read. `show` also tells its size, and the page ends early if it is full.
+    pub async fn page_of_payloads<T, U, Showing: Future<Output = Result<(U, usize)>>>(
+        self,
+        rows: Vec<T>,
+        id: impl Fn(&T) -> String,
+        show: impl Fn(T) -> Showing,
+    ) -> Result<Json<Page<U>>> {
+        let (found, mut shown, mut bytes) = (rows.len(), Vec::new(), 0);
+        for row in rows.into_iter().take(self.window.limit as usize) {
+            let (id, (row, size)) = (id(&row), show(row).await?);
+            shown.push((id, row));
+            bytes += size;
+            if bytes >= MOST_BYTES {
+                break;
+            }
+        }
+        let done = shown.len() == found;
+        Ok(Page { done, ..self.page(shown, |(id, _)| id.clone()) }.shown(|(_, row)| row))
+    }
 }
 
 impl<T> Page<T> {
     pub fn shown<U>(self, show: impl FnMut(T) -> U) -> Json<Page<U>> {
         let Self { data, iterator, prev_iterator, done } = self;
         Json(Page { data: data.into_iter().map(show).collect(), iterator, prev_iterator, done })
-    }
-
-    /// For rows that were shown one by one, with more to be read for each.
-    pub fn holding<U>(self, data: Vec<U>) -> Json<Page<U>> {
-        Json(Page { data, iterator: self.iterator, prev_iterator: self.prev_iterator, done: self.done })
     }
 }

@@ -3,6 +3,7 @@
 
 mod poller;
 mod settling;
+pub mod stream;
 
 use std::time::Duration;
 

@@ -12,6 +12,7 @@ use crate::access::{Access, Manage};
 use crate::keyring::{KeyHash, hash_key};
 use crate::service::Service;
 
+#[derive(Clone)]
 pub struct Poller {
     pub(super) service: Arc<Service>,
     pub(super) database: Database,

@@ -33,15 +33,20 @@ pub struct AppFilter {
     pub needs_active_endpoint: bool,
 }
 
-/// `name` is an id or a uid. Another's app is as good as absent.
-pub(super) async fn find<N>(permit: &Permit<N>, name: &str) -> Result<Found> {
+/// `name` is an id or a uid.
+pub(super) async fn look_up(service: &Service, name: &str) -> Result<Option<Found>> {
     const FIND: Statement<Found> = sql!(Found => "
         SELECT id, slug FROM apps WHERE deleted_at IS NULL AND", IS_A_CUSTOMER, "AND id = coalesce(
             $1,
             (SELECT app_id FROM app_uids WHERE uid = $2 AND (SELECT deleted_at IS NULL FROM apps WHERE id = app_id)),
             (SELECT id FROM apps WHERE slug = $2 AND deleted_at IS NULL AND (SELECT shown_uid(slug, spec) FROM app_specs WHERE app_id = id) = $2))");
     let (id, uid) = (name.parse::<AppId>().ok(), check_uid(name).ok().map(|()| name));
-    let found = permit.service.intake.database.query_opt(FIND, &[&id, &uid]).await?;
+    Ok(service.intake.database.query_opt(FIND, &[&id, &uid]).await?)
+}
+
+/// Another's app is as good as absent.
+pub(super) async fn find<N>(permit: &Permit<N>, name: &str) -> Result<Found> {
+    let found = look_up(&permit.service, name).await?;
     found.filter(|found| permit.caller.app.is_none_or(|own| own == found.id)).ok_or_else(|| Error::not_found("app"))
 }
 
@@ -66,6 +71,7 @@ pub(super) fn blank() -> Result<AppConfig> {
     let mut config = AppConfig::new(AppSecrets::generate().map_err(Error::internal)?);
     config.catalog_slug = Some(CATALOG.to_owned());
     config.spec.signature_schemes = vec![Scheme::Standard, Scheme::Svix];
+    config.spec.allow_transformations = true;
     let defaults = &mut config.spec.endpoint_defaults;
     (defaults.body_format, defaults.retry_on, defaults.max_retries) = (BodyFormat::Raw, RetryOn::AnyFailure, 8);
     defaults.retry_delays = Some([5, 300, 1800, 7200, 18_000, 36_000, 36_000].map(Duration::from_secs).into());

@@ -1,6 +1,7 @@
 //! Endpoints as Svix has them: lists of event types, a rate, a secret of their own, and headers that read back.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 use hookhaul_shared::error::{Error, Result};
@@ -14,6 +15,8 @@ use super::event_types;
 use super::window::{BY_ID, Window};
 use crate::access::{Access, Administer, Manage, OpenApp};
 use crate::endpoints::stored::{ENDPOINTS, Stored, find, shown};
+use crate::polling::Poller;
+use crate::service::Service;
 use crate::{apps, catalogs, endpoints, reveals};
 
 const MOST_OLD_SECRETS: usize = 10;
@@ -123,4 +126,10 @@ pub async fn rotate_secret(
     })
     .await?;
     Ok(revealed)
+}
+
+/// An app that is not there is refused as a wrong token is.
+pub async fn poller(service: Arc<Service>, app: &str, endpoint: &str, token: &str) -> Result<Poller> {
+    let slug = super::apps::look_up(&service, app).await?.map(|found| found.slug).unwrap_or_default();
+    Poller::with_token(service, &slug, endpoint, token).await
 }

@@ -119,7 +119,7 @@ pub async fn resend(app: &Access<Resend>, endpoint: EndpointId, new: NewResendin
         tag: new.tag.filter(|_| !unsent),
         status_class: new.status_class,
     };
-    let started = replays::start(&app.access()?, &Selection::ForEndpoint(resending), RATE_PER_SECOND, None).await?;
+    let started = replays::start(app, &Selection::ForEndpoint(resending), RATE_PER_SECOND, None).await?;
     Ok(Task::started(started.task_id.ok_or_else(|| Error::internal("a replay has no task"))?, new.kind))
 }
 

@@ -14,7 +14,19 @@ pub type Headers = BTreeMap<String, String>;
 /// Beyond those that no endpoint of ours can have.
 const REFUSED_PREFIXES: [&str; 9] =
     ["svix-", "x-svix-", "x-amz-", "x-amzn-", "x-goog-", "x-google", "x-gfe", "x-azure-", "x-fd-"];
-const REFUSED_HEADERS: [&str; 3] = ["user-agent", "content-language", "content-location"];
+const REFUSED_HEADERS: [&str; 11] = [
+    "user-agent",
+    "content-language",
+    "content-location",
+    "proxy-authenticate",
+    "trailers",
+    "age",
+    "cache-control",
+    "clear-site-data",
+    "expires",
+    "pragma",
+    "warning",
+];
 
 body!(EndpointIn {
     url: String,

@@ -116,6 +116,11 @@ pub fn id_of(message: &Message) -> String {
 }
 
 impl MessageOut {
+    pub fn sized(self) -> (Self, usize) {
+        let bytes = self.payload.get().len();
+        (self, bytes)
+    }
+
     /// The libraries take only an object for a payload, so anything else is wrapped in one.
     pub fn new(message: Message, content: Option<Content>) -> Result<Self> {
         let payload = match content {

@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use chrono::{TimeDelta, Utc};
 use hookhaul_shared::broker::Ticket;
 use hookhaul_shared::error::{Error, Result};
+use hookhaul_shared::model::endpoint::Transformation;
 use hookhaul_shared::model::{Endpoint, EndpointConfig, EndpointId};
 use hookhaul_shared::signing::{Rotation, Secret};
 use hookhaul_shared::sql;
 use hookhaul_shared::store::{Document, Json, NoColumns, Statement};
-use hookhaul_shared::svix::records::{AppRecord, EndpointRecord, Report};
+use hookhaul_shared::svix::records::{AppRecord, EndpointRecord, Report, TransformationRecord};
 use serde_json::{Value, json};
 
 use super::CHANGED_HERE;
@@ -18,6 +19,7 @@ use crate::change::Change;
 use crate::endpoints::stored::{ENDPOINTS, Stored};
 use crate::endpoints::{self, indexes, subscriptions};
 use crate::svix::endpoints::{set_event_types, set_rate};
+use crate::transformations;
 
 /// How long a secret goes on signing after the source has replaced it, if the source does not tell.
 const USUAL_OVERLAP: TimeDelta = TimeDelta::hours(24);
@@ -89,6 +91,9 @@ async fn import(
         return Err(Error::conflict(format!("`{uid}` is that of another endpoint here")).of_field("uid"));
     }
     subscriptions::check_room(app, change, id, &config.subscriptions).await?;
+    if config.secrets.transformation.as_ref().is_some_and(|it| it.enabled) {
+        transformations::check(&app.service, (app.id, id), &config, before.map(|before| &before.config), true).await?;
+    }
 
     let stored = upsert(app, change, (id, &config), given).await?;
     indexes::follow(app, change, id, before.map(|before| &before.config), Some(&config)).await?;
@@ -110,6 +115,11 @@ fn apply(
         (given.metadata.clone(), given.channels.clone(), !given.disabled);
     set_event_types(config, given.event_types.clone());
     set_rate(config, blank, given.throttle_rate);
+
+    if let Some(TransformationRecord { code, enabled, variables }) = &given.transformation {
+        let (enabled, variables) = (*enabled == Some(true), variables.clone().unwrap_or_default());
+        config.secrets.transformation = code.clone().map(|code| Transformation { code, enabled, variables });
+    }
 
     let known = std::mem::take(&mut config.secrets.headers);
     for (name, value) in &given.headers {
@@ -162,7 +172,14 @@ fn secrets(
 /// All that an import can change.
 fn compared(config: &EndpointConfig) -> Value {
     let secrets: Vec<&Secret> = config.secrets.secrets.iter().flat_map(|secrets| secrets.valid(Utc::now())).collect();
-    json!([config.spec, config.subscriptions, config.is_active, config.secrets.headers, secrets])
+    json!([
+        config.spec,
+        config.subscriptions,
+        config.is_active,
+        config.secrets.headers,
+        config.secrets.transformation,
+        secrets
+    ])
 }
 
 async fn upsert(
