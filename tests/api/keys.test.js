@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { makeLink, Visitor } from "../portal/visitor.js";
 import { Api, eventually, install } from "../support/index.js";
 import { refused } from "./refusal.js";
-import { assertHas, column, tablesHolding } from "./scenes.js";
+import { assertHas, column, FAR_AHEAD, LONG_AGO, tablesHolding } from "./scenes.js";
 
 const hookhaul = await install();
 const [first, second] = await Promise.all([hookhaul.start("ingest"), hookhaul.start("ingest")]);
@@ -63,4 +64,33 @@ test("changing ADMIN_KEY revokes the old one, and a pasted newline is no part of
 
   await new Api(url, newKey).get("/keys");
   await refused(new Api(url, api.key), "GET /keys", undefined, 401);
+});
+
+test("a key shows its prefix, and when it was last used", async () => {
+  const { id, key, prefix } = await api.post("/keys", { name: "billing", scope: "support" });
+  const listed = async () => (await api.list("/keys")).find((one) => one.id === id);
+  assert.ok(key.startsWith(prefix) && prefix.length === 11);
+  assertHas(await listed(), { prefix, last_used_at: null, expires_at: null });
+
+  await new Api(second.url, key).get("/webhooks/apps");
+
+  await eventually(async () => Date.parse((await listed()).last_used_at) > Date.now() - 60_000);
+});
+
+test("an expired key says so, and takes its links and sign-ins with it", async () => {
+  const app = await api.createApp();
+  const wanted = { name: "contractor", scope: "admin", expires_at: FAR_AHEAD };
+  const { id, key, expires_at: shown } = await api.post("/keys", wanted);
+  const holder = new Api(second.url, key);
+  const customer = new Api(api.url, (await makeLink(holder, app)).ticket);
+  const operator = await Visitor.signingIn(api, key);
+  assert.equal(Date.parse(shown), Date.parse(FAR_AHEAD));
+
+  await hookhaul.query("UPDATE api_keys SET expires_at = now() WHERE name = 'contractor'");
+
+  await eventually(() => refused(holder, "GET /keys", undefined, 401, /expired at 20/));
+  await refused(app.via(customer), "GET", undefined, 401);
+  assert.equal(await operator.isSignedIn(), false);
+  assert.ok(column(await api.list("/keys"), "id").includes(id));
+  await refused(api, "POST /keys", { ...wanted, expires_at: LONG_AGO }, 400, /expires_at.*future/);
 });

@@ -61,7 +61,7 @@ const FILL = `
   ) tally (endpoint, counts)
   GROUP BY n / 200 ORDER BY n / 200`;
 
-async function partition(hookhaul, count) {
+export async function partition(hookhaul, count) {
   const [{ partitions }] = await hookhaul.query("SELECT to_regclass('partitions') AS partitions");
   const end = Date.now();
   const bound = (place) =>
