@@ -1,12 +1,11 @@
 import { LONG_AGO } from "../api/scenes.js";
 import { asking, destroys, inApp } from "./needs.js";
 import { administer, manage, own, read, resend, view } from "./needs.js";
-import { CARD, TAG } from "./tenant.js";
+import { TAG } from "./tenant.js";
 
 const A = "/apps/{app}";
 const E = `${A}/endpoints/{endpoint}`;
 const C = "/catalogs/{catalog}";
-const payload = JSON.stringify({ card: { number: CARD } });
 const endpoint = { url: "{url}", pattern: "never", filter: "", original: "form" };
 
 /** These need no session. The tests of signing in have them. */
@@ -65,7 +64,7 @@ export const PORTAL = {
   [`GET ${E}`]: view(),
   [`GET ${E}/edit`]: manage(),
   [`POST ${E}/edit`]: manage({ description: "{unique}", original: "form" }, destroys),
-  [`POST ${E}/test`]: resend({ event_name: "ping", payload }),
+  [`POST ${E}/test`]: resend({ event_name: "ping" }),
   [`POST ${E}/enable`]: manage(),
   [`POST ${E}/disable`]: manage({}, destroys),
   [`POST ${E}/rotate-secret`]: manage(),

@@ -80,7 +80,8 @@ const ROUTES = {
   "POST /event-type/import/openapi": own({
     spec: { webhooks: { imported: { post: { description: "Imported" } } } },
   }),
-  "GET /event-type/{eventType}": view(),
+  // The tenant's app has a catalog of its own, so these are not its event types.
+  "GET /event-type/{eventType}": view(undefined, unbound),
   "PUT /event-type/{eventType}": own({ description: "Replaced" }),
   "PATCH /event-type/{eventType}": own({ description: "Changed" }),
   "DELETE /event-type/{eventType}": own(),

@@ -56,10 +56,10 @@ function assertShowsNoMoreThanIsDue(text, caller) {
 /** The statuses that may refuse the caller, or none if they are let in. */
 function refusals({ role, boundTo }, route, { roles, unbound, inApp }) {
   const isForeign = boundTo === other && (inApp || route.includes("{app}"));
-  const isOperational = route.includes("/operational-webhook");
+  const seemsAbsent = unbound && boundTo && /operational-webhook|^GET .*event-type/.test(route);
   return [
     ...(!roles.includes(role) || (unbound && boundTo) ? [403] : []),
-    ...(isForeign || (unbound && boundTo && isOperational) ? [404] : []),
+    ...(isForeign || seemsAbsent ? [404] : []),
   ];
 }
 
