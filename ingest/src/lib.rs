@@ -13,6 +13,7 @@ use hookhaul_api::{cors, native, svix};
 use hookhaul_control::{Service, apps};
 use hookhaul_intake::{METRICS, amqp, broadcasts, outbox};
 use hookhaul_shared::context::Context;
+use hookhaul_shared::settings::Settings;
 use hookhaul_shared::telemetry;
 use tokio::net::TcpListener;
 
@@ -30,6 +31,7 @@ impl Ingest {
         let api = telemetry::bind("api", "LISTEN", context.settings.listen)?;
         let portal = context.settings.portal_listen.map(|address| telemetry::bind("portal", "PORTAL_LISTEN", address));
         let portal = portal.transpose()?;
+        warn_of_idle_settings(&context.settings);
         let service = Arc::new(Service::new(context, api.local_addr()?).await?);
         apps::ensure_built_in(service.clone()).await?;
         Ok(Self { service, api, portal })
@@ -60,5 +62,19 @@ impl Ingest {
             _ = serving => Ok(()),
             () = intake.failed() => bail!("the committer ended"),
         }
+    }
+}
+
+/// They are no errors, since the other roles are given the same settings and need neither.
+fn warn_of_idle_settings(settings: &Settings) {
+    if !settings.portal_listen_operators && settings.portal_listen.is_none() {
+        tracing::warn!("HOOKHAUL_PORTAL_LISTEN_OPERATORS keeps nobody out, since HOOKHAUL_PORTAL_LISTEN is not set");
+    }
+    if let Some(oidc) = &settings.oidc
+        && [&oidc.admin_groups, &oidc.support_groups, &oidc.read_groups].iter().all(|groups| groups.is_empty())
+    {
+        tracing::warn!(
+            "nobody can sign in by OpenID Connect until HOOKHAUL_OIDC_ADMIN_GROUPS or another list of groups is set"
+        );
     }
 }

@@ -30,6 +30,8 @@ export const PORTAL = {
   "GET /search": read(undefined, asking(`q=${TAG}`)),
   "GET /health": read(),
   "GET /audit": read(),
+  "GET /usage": read(),
+  "GET /usage.csv": read(),
   "GET /new-app": own(),
   "POST /new-app": own({ name: "Made" }),
   "GET /keys": own(),

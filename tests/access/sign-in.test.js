@@ -164,6 +164,13 @@ test("a session is no bearer token, works on every replica, and ends when the gr
   assert.equal(await new Visitor(changed.url, setCookie).isSignedIn(), false);
 });
 
+test("settings that can have no effect are warned of", async () => {
+  const unset = ["ADMIN", "SUPPORT", "READ"].map((scope) => [`OIDC_${scope}_GROUPS`, undefined]);
+  const ingest = await anotherIngest(Object.fromEntries(unset));
+  await ingest.logged(/nobody can sign in by OpenID Connect/);
+  await ingest.logged(/PORTAL_LISTEN_OPERATORS keeps nobody out/);
+});
+
 test("the customers' address lets in links, and no operator by any way", async () => {
   const origin = `http://${PORTAL_LISTEN}`;
   const customer = await Visitor.following((await makeLink(api, app)).url);

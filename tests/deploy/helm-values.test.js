@@ -77,7 +77,7 @@ test("a client certificate is mounted where the settings point, for dispatchers 
 
   const without = podOf(await render({ existingSecret }), "dispatcher");
   for (const other of [podOf(find, "ingest"), podOf(find, "scheduler"), without]) {
-    assert.doesNotMatch(JSON.stringify(other), /identity|CLIENT_/);
+    assert.doesNotMatch(JSON.stringify(other), /identity|HOOKHAUL_CLIENT_/);
   }
 });
 

@@ -27,8 +27,12 @@ test("the tables hold every setting, with the default that the code gives it", (
   const source = ["mod.rs", "oidc.rs"]
     .map((file) => readFileSync(join(repository, "shared/src/settings", file), "utf8"))
     .join("");
+  const [, version] = readFileSync(join(repository, "Cargo.toml"), "utf8").match(
+    /^version = "(.*)"/m,
+  );
   const valueOf = (name) => source.match(`${name}: &str = (".*")`)[1];
   const read = source
+    .replace(/concat!\("(.*?)", env!\("CARGO_PKG_VERSION"\)\)/, `"$1${version}"`)
     .replace(/DEFAULT_\w+(?=,)/g, valueOf)
     .matchAll(/reader\s*\.(?:required|optional|or)\(\s*"(\w+)",\s*(?:"(.*?)")?/g);
   const listed = page.text.matchAll(/^\| `([A-Z_]+)` \| (?:`(.*?)`)?/gm);

@@ -104,6 +104,8 @@ export function pagesOf({ app, catalog, endpoint, others, event, delivery, task 
       "apps",
       "new-app",
       "keys",
+      "audit",
+      "health",
       "catalogs",
       `catalogs/${catalog}`,
       `catalogs/${catalog}/event`,

@@ -40,7 +40,7 @@ pub(crate) const APPS: &str = "
 /// Whether the slug or the name holds the text `$1`, in any case. The database's own `lower` may know only ASCII, so
 /// `$2` and `$3` are the two cases of the text's letters.
 pub(crate) const IS_SOUGHT: &str = "($1::text IS NULL OR strpos(lower(slug), $1) > 0
-    OR strpos(lower(translate((SELECT name FROM app_specs WHERE app_id = apps.id), $2, $3)), $1) > 0)";
+    OR apps.id IN (SELECT app_id FROM app_specs AS named WHERE strpos(lower(translate(named.name, $2, $3)), $1) > 0))";
 
 pub(crate) fn sought(search: Option<&str>) -> (Option<String>, String, String) {
     let text = search.map(str::to_lowercase);

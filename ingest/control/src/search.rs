@@ -25,7 +25,7 @@ keywords! {
 pub struct SearchResult {
     /// What the text is the id of.
     pub identified: Option<Identified>,
-    /// The first 20 whose slug or name holds the text, in any case.
+    /// The first 20 whose slug or name holds the text, in any case. Empty if it is an id.
     pub apps: Vec<FoundApp>,
     /// Those that have the text as a tag.
     #[schema(inline)]
@@ -51,11 +51,9 @@ row! {
 pub async fn everywhere(permit: &Permit<Read>, text: &str, paging: &Paging) -> Result<SearchResult> {
     check_text("q", text, 256)?;
     let text = text.trim();
-    Ok(SearchResult {
-        identified: identify(permit, text).await?,
-        apps: apps(permit, text).await?,
-        events: events::tagged(permit, text, paging).await?,
-    })
+    let identified = identify(permit, text).await?;
+    let apps = if identified.is_some() { Vec::new() } else { apps(permit, text).await? };
+    Ok(SearchResult { identified, apps, events: events::tagged(permit, text, paging).await? })
 }
 
 async fn apps(permit: &Permit<Read>, text: &str) -> Result<Vec<FoundApp>> {

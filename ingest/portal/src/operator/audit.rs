@@ -48,7 +48,7 @@ fn filter(fields: &Fields) -> Result<AuditFilter> {
 fn body(visit: &Visit, form: &Form, page: Option<Page<AuditEntry>>, more_controls: Markup) -> Markup {
     let here = &visit.frame.path;
     html! {
-        (heading(TITLE, "Every change, sign-in and reveal of a secret. Nobody can edit it.", html! {}))
+        (heading(TITLE, "Every change, sign-in and reveal of a secret.", html! {}))
         form.filters action=(here) {
             (more_controls)
             (form.text_like("action", "Action", "", "endpoint.*"))
