@@ -59,6 +59,8 @@ pub fn period(start: Option<Moment>, end: Option<Moment>, end_field: &str) -> Re
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -80,5 +82,16 @@ mod tests {
         assert!(
             ["01/02/2026", "01-02-26", "yesterday", "2026-02-30"].iter().all(|typed| typed.parse::<Moment>().is_err())
         );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded!())]
+
+        #[test]
+        fn a_time_reads_back_in_any_zone(millis in 86_400_000..4_000_000_000_000i64, quarters in -48..56, style in prop::sample::select(&["%+", "%F %T%.f %z", "%FT%T%.3f%:z"][..])) {
+            let time = Time::from_timestamp_millis(millis).unwrap();
+            let typed = time.with_timezone(&chrono::FixedOffset::east_opt(quarters * 900).unwrap()).format(style).to_string();
+            prop_assert_eq!(typed.parse(), Ok(Moment(time)));
+        }
     }
 }

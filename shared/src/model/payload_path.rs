@@ -38,3 +38,34 @@ pub(super) fn check_redact_paths(paths: &[String]) -> Result<()> {
         Ok(())
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded!())]
+
+        #[test]
+        fn every_spelling_of_a_path_has_the_same_steps(steps in prop::collection::vec(r"[a-zé_-]{1,5}|[0-9]{1,2}|\*", 1..5)) {
+            let (dotted, pointer, bracketed) = (steps.join("."), steps.join("/"), steps.join("']['"));
+            for path in [format!(" {dotted} "), format!("$.{dotted}"), format!("/{pointer}"), format!("$['{bracketed}']")] {
+                prop_assert_eq!(&path_steps(&path), &steps);
+                prop_assert!(check_redact_paths(&[path]).is_ok());
+            }
+        }
+
+        #[test]
+        fn any_path_is_refused_by_name_or_has_steps_that_can_match(path in r#"[a$/~01.*'"\[\]? é]{0,10}"#) {
+            match check_redact_paths(std::slice::from_ref(&path)) {
+                Ok(()) => {
+                    let steps = path_steps(&path);
+                    prop_assert!(!steps.is_empty() && steps.iter().all(|step| step == "*" || !step.contains(['*', '.', '['])));
+                }
+                Err(error) => prop_assert_eq!(error.field.as_deref(), Some("redact_paths[0]")),
+            }
+        }
+    }
+}

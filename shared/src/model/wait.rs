@@ -116,6 +116,8 @@ impl<Form: Serialize + for<'de> Deserialize<'de>> As<Form> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -125,5 +127,16 @@ mod tests {
             assert_eq!(given.parse::<Wait>().unwrap().to_string(), shown);
         }
         assert!(["", "10", "-1s", "soon"].iter().all(|text| text.parse::<Wait>().is_err()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded!())]
+
+        #[test]
+        fn whatever_is_read_is_written_so_that_it_reads_the_same(text in r"([0-9]{1,20}(\.[0-9]{1,3})? ?(ms|ns|s|M|h|d|y|é)){1,3}") {
+            if let Ok(wait) = text.parse::<Wait>() {
+                prop_assert_eq!(wait.to_string().parse(), Ok(wait));
+            }
+        }
     }
 }

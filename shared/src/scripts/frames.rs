@@ -98,3 +98,39 @@ impl Parts {
         serde_json::from_slice(&self.bytes()?).ok()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded!())]
+
+        #[test]
+        fn a_frame_reads_back_whole_and_one_cut_short_gives_only_whole_parts(
+            first: String,
+            parts in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..20), 0..6),
+            cut: prop::sample::Index,
+        ) {
+            let mut frame = Frame::default();
+            parts.iter().for_each(|part| frame.push(part));
+            let whole = Parts(frame.finish(&first).into()).bytes().unwrap();
+            let read = |bytes| {
+                let mut read = Parts(bytes);
+                Some((read.json::<String>()?, std::iter::from_fn(|| read.bytes().map(Vec::from)).collect::<Vec<_>>()))
+            };
+            if let Some((_, some)) = read(whole.slice(..cut.index(whole.len()))) {
+                prop_assert!(parts.starts_with(&some) && some.len() < parts.len());
+            }
+            prop_assert_eq!(read(whole), Some((first, parts)));
+        }
+
+        #[test]
+        fn any_bytes_give_no_more_than_they_hold(bytes in prop::collection::vec(prop_oneof![3 => Just(0), 2 => 0..9u8, 1 => any::<u8>()], 0..40)) {
+            let mut parts = Parts(bytes.clone().into());
+            prop_assert!(std::iter::from_fn(|| parts.bytes()).map(|part| 4 + part.len()).sum::<usize>() <= bytes.len());
+        }
+    }
+}

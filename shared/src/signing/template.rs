@@ -76,6 +76,8 @@ impl Part {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn filled(text: &str) -> Result<String, String> {
@@ -93,5 +95,23 @@ mod tests {
         assert!(filled("{body}").unwrap_err().contains("unknown name `{body}`"));
         assert!(filled("{id").unwrap_err().contains("not closed"));
         assert!(filled(&"{id}".repeat(9)).unwrap_err().contains("8 names"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded!())]
+
+        #[test]
+        fn escaped_text_around_names_comes_out_as_it_was(texts in prop::collection::vec("[{}idé ]{0,6}", 1..=MOST_NAMES + 1)) {
+            let escaped: Vec<String> = texts.iter().map(|text| text.replace('{', "{{").replace('}', "}}")).collect();
+            prop_assert_eq!(filled(&escaped.join("{id}")), Ok(texts.join("{id}!")));
+        }
+
+        #[test]
+        fn any_text_is_refused_or_keeps_all_but_its_braces(text in r"(\{|\}|\{id\}|id|é|\PC){0,12}") {
+            if let Ok(template) = Template::parse(&text, &[Variable::Id]) {
+                let filled = String::from_utf8(template.fill(|_| b"id").collect::<Vec<_>>().concat()).unwrap();
+                prop_assert_eq!(filled.replace(['{', '}'], ""), text.replace(['{', '}'], ""));
+            }
+        }
     }
 }

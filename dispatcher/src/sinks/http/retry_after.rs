@@ -42,6 +42,8 @@ fn date(value: &str) -> Option<Time> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn seconds(value: &str) -> Option<f64> {
@@ -84,6 +86,23 @@ mod tests {
     fn nonsense_and_the_past_ask_for_nothing() {
         for value in ["", "-1", "soon", "NaN", "Infinity", "1500000000", "Thu, 01 Jan 1970 00:01:00 GMT"] {
             assert_eq!(seconds(value), None, "{value}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(hookhaul_shared::seeded!())]
+
+        #[test]
+        fn a_wait_is_the_same_as_seconds_a_date_or_unix_time(now in 1_700_000_000..4_000_000_000i64, wait in 0..1_000_000i64) {
+            let [now, then] = [now, now + wait].map(|seconds| Time::from_timestamp(seconds, 0).unwrap());
+            for value in [wait.to_string(), then.to_rfc2822(), then.to_rfc3339(), then.timestamp().to_string()] {
+                prop_assert_eq!(parse(&value, now), Some(Duration::from_secs(wait as u64)));
+            }
+        }
+
+        #[test]
+        fn no_value_panics(value in r#"([0-9]{1,20}|18446744073709551615s|1000000000ns|[-+.e:, "T]|Jan|GMT|ms|y|é){0,10}"#) {
+            parse(&value, Time::UNIX_EPOCH);
         }
     }
 }

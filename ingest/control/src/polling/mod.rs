@@ -161,3 +161,20 @@ fn polled(delivery: &Delivery, mut content: Content) -> Result<PolledEvent, Endi
         body_base64,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(hookhaul_shared::seeded!())]
+
+        #[test]
+        fn a_cursor_is_its_token_and_any_other_text_is_refused_by_name(token: i64, other in r"cur_([0-9a-f]{0,15}|[0-9a-f]{17}|[0-9a-f]{14}é)|\PC{0,20}") {
+            prop_assert_eq!(token_of(&format!("{CURSOR_PREFIX}{token:016x}")).ok(), Some(token));
+            prop_assert_eq!(token_of(&other).unwrap_err().field, Some("ack".to_owned()));
+        }
+    }
+}

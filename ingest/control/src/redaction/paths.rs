@@ -93,3 +93,51 @@ impl<'de> Visitor<'de> for Members<'de> {
         Ok(self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::Value;
+
+    use super::*;
+
+    fn json() -> impl Strategy<Value = Value> {
+        prop_oneof![any::<i8>().prop_map(Value::from), r#"["\\{é]{0,3}"#.prop_map(Value::from)].prop_recursive(
+            4,
+            24,
+            3,
+            |inner| {
+                prop_oneof![
+                    prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                    prop::collection::btree_map("[abé]", inner, 0..4).prop_map(Value::from_iter),
+                ]
+            },
+        )
+    }
+
+    fn replace(value: &mut Value, path: &[String]) {
+        match (value, path) {
+            (value, []) => *value = REDACTED.into(),
+            (Value::Array(items), _) => items.iter_mut().for_each(|item| replace(item, path)),
+            (value, [key, rest @ ..]) => value.get_mut(key).into_iter().for_each(|member| replace(member, rest)),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(hookhaul_shared::seeded!())]
+
+        #[test]
+        fn just_the_values_on_a_path_are_replaced(payload in json(), paths in prop::collection::vec(prop::collection::vec("[abé]", 1..4), 0..3)) {
+            let mut expected = payload.clone();
+            paths.iter().for_each(|path| replace(&mut expected, path));
+            let (pretty, escaped) = (|value| format!("{value:#}"), |text: String| text.replace("\"b\"", "\"\\u0062\""));
+            prop_assert_eq!(redact(&escaped(pretty(&payload)), &paths), Some(escaped(pretty(&expected))));
+        }
+
+        #[test]
+        fn what_comes_of_any_text_is_json(text in r#"(\{"a":|\[|\]|\}|,|1|"a":|"\\ud800"| ){0,9}"#, path in prop::collection::vec(r"[a0*]", 1..3)) {
+            let is_json = |text: &str| serde_json::from_str::<&RawValue>(text).is_ok();
+            prop_assert!(redact(&text, &[path]).is_none_or(|redacted| is_json(&text) && is_json(&redacted)));
+        }
+    }
+}

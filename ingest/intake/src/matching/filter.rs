@@ -169,6 +169,22 @@ mod tests {
         })
     }
 
+    /// An object with operators and paths as its keys, in the right places or not.
+    fn json() -> impl Strategy<Value = String> {
+        fn object(keys: &'static str, values: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+            let members = (keys, values).prop_map(|(key, value)| format!(r#""{key}":{value}"#));
+            prop::collection::vec(members, 0..3).prop_map(|members| format!("{{{}}}", members.join(",")))
+        }
+        let values =
+            r#"null|true|-?[0-2](\.5)?(e-?[0-9]{1,22})?|"(a|é|\\ud800){0,2}""#.prop_recursive(3, 12, 3, |inner| {
+                prop_oneof![
+                    prop::collection::vec(inner.clone(), 0..3).prop_map(|items| format!("[{}]", items.join(","))),
+                    object(r"a|\$(eq|ne|gt|lte|in|nin|contains|exists|and|or)", inner),
+                ]
+            });
+        object(r"a|b|a\.a|a\.0|\.|\$or", values)
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -182,6 +198,14 @@ mod tests {
             prop_assert_eq!(passes(&format!(r#"{{"n":{{"$in":["x",{operand}]}}}}"#), &payload), a == b);
             prop_assert_eq!(passes(&format!(r#"{{"n":{{"$nin":[{operand}]}}}}"#), &payload), a != b);
             prop_assert_eq!(passes(&format!(r#"{{"list":{{"$contains":{operand}}}}}"#), &payload), a == b);
+        }
+
+        #[test]
+        fn any_rule_is_refused_or_judges_any_payload_as_its_parts_do(first in json(), second in json(), payload in json()) {
+            let both = format!(r#"{{"$and":[{first},{second}]}}"#);
+            if [&first, &second, &both].iter().all(|rule| Filter::parse(rule).is_ok()) {
+                prop_assert_eq!(passes(&both, &payload), passes(&first, &payload) && passes(&second, &payload));
+            }
         }
 
         #[test]
