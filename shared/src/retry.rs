@@ -95,7 +95,6 @@ impl<'a> RetryPolicy<'a> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -132,7 +131,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded!())]
 
         #[test]
         fn only_2xx_delivers_and_no_retry_passes_the_allowance(

@@ -91,7 +91,6 @@ impl Budget {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -119,7 +118,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(hookhaul_shared::seeded!())]
 
         #[test]
         fn hung_lanes_leave_room_for_better_ones(

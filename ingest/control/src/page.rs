@@ -167,12 +167,11 @@ impl<R: FromRow> Listing<R> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(hookhaul_shared::seeded!())]
 
         #[test]
         fn a_cursor_reads_back_as_itself_and_sorts_as_its_id(a: u128, b: u128) {

@@ -69,12 +69,11 @@ fn cover(start: Time, end: Time, spans: &[Span]) -> Vec<(Span, Time, Time)> {
 mod tests {
     use chrono::TimeDelta;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(hookhaul_shared::seeded!())]
 
         #[test]
         fn a_few_aligned_pieces_cover_the_period_once(start in 0..10_000i64, length in 0..10_000i64) {

@@ -51,7 +51,6 @@ pub fn next_rung(due_at: Time, now: Time) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -62,7 +61,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 4000, ..crate::seeded!() })]
 
         #[test]
         fn a_ticket_is_never_early_and_under_a_second_late_however_long_it_waits(

@@ -112,7 +112,6 @@ pub fn unpack_answer(stored: Vec<u8>, delivery: impl Display) -> Result<Exchange
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use sha2::{Digest, Sha256};
 
     use super::*;
@@ -129,7 +128,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded!())]
 
         #[test]
         fn text_comes_back_whole_and_never_grows(piece in r"\PC{0,60}", times in 0..40usize) {

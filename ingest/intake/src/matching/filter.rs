@@ -104,7 +104,6 @@ fn paths(rule: Value<'_>) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -186,7 +185,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(hookhaul_shared::seeded!())]
 
         #[test]
         fn operators_agree_with_integers_however_numbers_are_written((a, field) in number(), (b, operand) in number()) {

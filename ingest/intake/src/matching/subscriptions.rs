@@ -74,7 +74,6 @@ impl Subscriptions {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -83,7 +82,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(hookhaul_shared::seeded!())]
 
         #[test]
         fn a_subscriber_matches_once_if_any_pattern_covers_the_name(

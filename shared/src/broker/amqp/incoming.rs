@@ -112,7 +112,6 @@ mod tests {
     use futures_util::FutureExt;
     use proptest::prelude::*;
     use proptest::sample::Index;
-    use proptest::test_runner::RngSeed;
 
     use super::super::frame::{FrameWriter, Outgoing};
     use super::super::method::method;
@@ -161,7 +160,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded!() })]
 
         #[test]
         fn a_message_comes_through_and_no_damage_to_it_panics(

@@ -141,7 +141,6 @@ impl<'a> FromIterator<(&'a [u8], Value<'a>)> for Table {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -152,7 +151,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 4000, ..crate::seeded!() })]
 
         #[test]
         fn any_bytes_are_read_as_far_as_they_go_and_written_back_the_same(bytes in likely_bytes()) {
