@@ -16,10 +16,10 @@ export class Ledger {
     this.app = app;
   }
 
-  /** An endpoint that is owed every event. `answer` is as for a receiver; the rest are its fields. */
+  /** An endpoint that is owed every later event. `answer` is as for a receiver; the rest are its fields. */
   async addEndpoint({ answer, ...fields } = {}) {
     const account = await Account.open(this.app, answer, fields);
-    this.#accounts.push(account);
+    this.#accounts.push(Object.assign(account, { owedAfter: this.submitted }));
     return account;
   }
 
@@ -44,7 +44,7 @@ export class Ledger {
     const nothingMissing = () => {
       for (const account of this.#accounts) {
         const taken = account.taken();
-        const missing = owed.filter((serial) => !taken.has(serial));
+        const missing = owed.filter((serial) => serial > account.owedAfter && !taken.has(serial));
         assert.ok(
           missing.length === 0,
           `${account.kind} lacks ${missing.length}, first ${missing[0]}`,
