@@ -14,7 +14,8 @@ Exit codes:
   4    no such app, endpoint or delivery
   5    a conflict, such as an inactive app or an attempt under way
   6    the server cannot be reached, or is unavailable
-  7    the command ran, but something was not delivered or carried over
+  7    the command ran, but something was not delivered
+       or, in an import, not carried over
   130  interrupted";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,6 +7,7 @@ const A = "/apps/{app}";
 const E = `${A}/endpoints/{endpoint}`;
 const C = "/catalogs/{catalog}";
 const endpoint = { url: "{url}", pattern: "never", filter: "", original: "form" };
+const script = "function handler(webhook) { return webhook; }";
 
 /** These need no session. The tests of signing in have them. */
 export const ENTRANCES = [
@@ -72,6 +73,13 @@ export const PORTAL = {
   [`POST ${E}/rotate-secret`]: manage(),
   [`POST ${E}/recover`]: resend({ since: LONG_AGO }),
   [`POST ${E}/dismiss`]: manage(),
+  [`GET ${E}/transformation`]: manage(),
+  [`POST ${E}/transformation`]: manage(
+    { "transformation.code": script },
+    destroys,
+  ),
+  [`POST ${E}/transformation/delete`]: manage({}, destroys),
+  [`POST ${A}/endpoints/{poller}/rotate-poll-token`]: manage(),
   [`POST ${E}/delete`]: manage({}, destroys),
 
   [`GET ${A}/events`]: view(),

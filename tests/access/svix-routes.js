@@ -40,6 +40,8 @@ const ROUTES = {
   [`GET ${E}/headers`]: view(),
   [`PUT ${E}/headers`]: manage(headers),
   [`PATCH ${E}/headers`]: manage(headers),
+  [`GET ${E}/transformation`]: view(),
+  [`PATCH ${E}/transformation`]: manage({ enabled: true }),
   [`GET ${E}/stats`]: view(),
   [`GET ${E}/attempt-stats`]: view(),
   [`GET ${E}/msg`]: view(),
@@ -47,6 +49,10 @@ const ROUTES = {
   [`POST ${E}/recover`]: resend(lately),
   [`POST ${E}/replay-missing`]: resend(lately),
   [`POST ${E}/bulk-replay`]: resend(lately),
+
+  [`GET ${A}/poller/{poller}`]: manage(),
+  [`GET ${A}/poller/{poller}/consumer/{unique}`]: manage(),
+  [`POST ${A}/poller/{poller}/consumer/{unique}/seek`]: manage({ after: lately.since }, reads),
 
   [`GET ${O}`]: view(),
   [`POST ${O}`]: own(endpoint),

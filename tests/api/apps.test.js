@@ -87,7 +87,7 @@ test("a bad field is refused by name", async () => {
     ["name", " "],
     ["app_slug", "a.b"],
     ["signing_secret", secretOf(15)],
-    ["signing_secret", secretOf(65)],
+    ["signing_secret", secretOf(76)],
     ["signature_schemes", []],
     ["signature_schemes", ["rsa"]],
     ["failure_notification_emails", ["not an address"]],

@@ -23,11 +23,11 @@ const LIMITS = {
   "payload bytes": [MIB, "POST /trigger", (n) => eventOf(textOf(n)), 413, /MAX_PAYLOAD_BYTES/],
   "payload nesting": [100, "POST /trigger", (n) => eventOf(nested(n)), 400, /100/],
   "event name bytes": [
-    128,
+    256,
     "POST /trigger",
     (n) => ({ event_name: "é".padEnd(n - 1, "x"), payload: {} }),
     400,
-    /event_name.*128/,
+    /event_name.*256/,
   ],
   "events in a batch": [
     1000,
@@ -45,11 +45,11 @@ const LIMITS = {
   ],
   "body bytes": [MIB, "PATCH", (n) => "{}".padEnd(n), 413, /1 MiB|1048576/],
   subscriptions: [
-    200,
+    1000,
     edit,
     (count) => subscribedTo(numbered(count).map(({ n }) => ({ event_name: `e${n}` }))),
     400,
-    /subscriptions.*200/,
+    /subscriptions.*1,?000/,
   ],
   "filter bytes": [
     8192,

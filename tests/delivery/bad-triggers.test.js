@@ -26,7 +26,7 @@ const FAULTS = [
   ["no event name", { body: { payload: {} } }, 400, /event_name/],
   ["a wildcard for an event name", { body: event("{}", "order.*") }, 400, /event_name/],
   ["a NUL in the event name", { body: event("{}", "a\\u0000b") }, 400, /event_name/],
-  ["an event name of 129 bytes", { body: event("{}", "n".repeat(129)) }, 400, /event_name.*128/],
+  ["an event name of 257 bytes", { body: event("{}", "n".repeat(257)) }, 400, /event_name.*256/],
   ["a misspelt field", { body: { event_name: "paid", payload: {}, paylod: {} } }, 400, /paylod/],
   ["an unknown app", { slug: "nobody" }, 404, /nobody/],
   ["a wrong key", { key: "x".repeat(32) }, 401, /key/],

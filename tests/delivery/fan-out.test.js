@@ -110,6 +110,7 @@ test("the delivery and its attempt show what the receiver answered", async () =>
       url: `${receiver.url}/`,
       trigger: "scheduled",
       advice: null,
+      request: null,
     },
   ]);
 });

@@ -9,6 +9,7 @@ import {
   certificateAuthority,
   freePort,
   install,
+  repository,
   startReceiver,
   verifyJwt,
   verifyStandard,
@@ -112,8 +113,10 @@ test("the roles deliver a webhook when run as the cluster would run them", async
   const settings = {
     ALLOW_NETWORKS: ["127.0.0.0/8"],
     AMQP_PREFIX,
+    AUDIT_RETENTION: "90d",
     AUTO_DISABLE_AFTER: "12h",
     AUTO_DISABLE_FAILURES: 20,
+    CORS_ORIGINS: ["https://app.example.com"],
     DATABASE_POOL_SIZE: 4,
     DISPATCH_SLOTS: 256,
     JWT_AUDIENCE: "receivers",
@@ -126,19 +129,35 @@ test("the roles deliver a webhook when run as the cluster would run them", async
     MAX_PAYLOAD_BYTES: 2097152,
     NAME_SERVERS: [`127.0.0.1:${await freePort()}`],
     NO_PROXY: ["example.com", "127.0.0.0/8"],
+    OIDC_ADMIN_GROUPS: ["platform"],
+    OIDC_CLIENT_ID: "hookhaul",
+    OIDC_GROUPS_CLAIM: "roles",
+    OIDC_ISSUER: (await startReceiver(503)).url,
+    OIDC_READ_GROUPS: ["finance", "product"],
+    OIDC_SCOPES: ["openid", "email"],
+    OIDC_SUPPORT_GROUPS: ["support"],
+    OPERATORS_URL: "https://inside.example.com",
+    PORTAL_ACCENT: "#0a7d55",
     PORTAL_FRAME_ANCESTORS: ["https://app.example.com"],
+    PORTAL_LISTEN_OPERATORS: false,
+    PORTAL_LOGO_FILE: join(repository, "docs/images/throughput.svg"),
     PORTAL_NAME: "Example",
+    PROPAGATE_TRACES: true,
     PUBLIC_URL: "https://webhooks.example.com",
     REQUIRE_HTTPS: true,
     RETENTION: "7d",
     RETRY_DELAYS: ["1m", "5m"],
     SMTP_FROM: "webhooks@example.com",
+    USER_AGENT: "Example-Webhooks/1",
   };
   const schema = JSON.parse(readFileSync(join(chart, "values.schema.json")));
-  assert.deepEqual(Object.keys(settings), Object.keys(schema.definitions.settings.properties));
+  assert.deepEqual(
+    Object.keys(settings),
+    Object.keys(schema.definitions.settings.properties).sort(),
+  );
   await run(INSTALL, {
     existingSecret: "servers",
-    secrets: { ADMIN_KEY, ENCRYPTION_KEY },
+    secrets: { ADMIN_KEY, ENCRYPTION_KEY, OIDC_CLIENT_SECRET: "secret" },
     privateCa: { receivers: { secretName: "roots" } },
     settings,
   });
@@ -157,6 +176,7 @@ test("the roles deliver a webhook when run as the cluster would run them", async
   await app.addEndpoint(receiver.url);
   assert.equal((await app.deliver()).status, "delivered");
   const [request] = receiver.requests;
+  assert.equal(request.headers["user-agent"], settings.USER_AGENT);
   verifyStandard(request, app.created.signing_secret);
   verifyJwt(request, app.created.application_public_key_pem, {
     header: settings.JWT_HEADER,
@@ -166,7 +186,8 @@ test("the roles deliver a webhook when run as the cluster would run them", async
 
   const throughPortal = app.via(new Api(service("hookhaul-portal"), ADMIN_KEY));
   assert.equal((await throughPortal.request("GET", "/jwks.json")).status, 200);
-  assert.equal((await throughPortal.request("GET", "/endpoints")).status, 404);
+  // With CORS_ORIGINS it serves the API too, but to tickets alone.
+  assert.equal((await throughPortal.request("GET", "/endpoints")).status, 401);
 
   for (const { role } of pods) {
     assert.deepEqual(await role.stop(), { code: 0, signal: null });

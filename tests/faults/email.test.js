@@ -89,7 +89,10 @@ test("one mail a day tells of an endpoint's failures, and another of its disabli
 test("a 410 sends one mail, which leads to the endpoint's page", async () => {
   const port = await freePort();
   const mails = await startMailServer(port);
-  const hookhaul = await startHookhaul({ ...mailSettings(port), PUBLIC_URL: "https://hooks.example.com" });
+  const hookhaul = await startHookhaul({
+    ...mailSettings(port),
+    PUBLIC_URL: "https://hooks.example.com",
+  });
   const { app, id } = await failingEndpoint(hookhaul.api, 410);
   await app.deliver();
 
@@ -97,7 +100,9 @@ test("a 410 sends one mail, which leads to the endpoint's page", async () => {
   await eventually(async () => (await unsent()).length === 0);
   assert.equal(mails.length, 1);
   assert.match(mails[0].content, /^Subject:.*disabled/im);
-  assert.ok(mails[0].content.includes(`https://hooks.example.com/portal/apps/${app.slug}/endpoints/${id}`));
+  assert.ok(
+    mails[0].content.includes(`https://hooks.example.com/portal/apps/${app.slug}/endpoints/${id}`),
+  );
 });
 
 test("a mail server that hangs, then is down, delays nothing else, and the mail follows", async (t) => {

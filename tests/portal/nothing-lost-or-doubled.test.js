@@ -169,7 +169,7 @@ test("a catalog's event is renamed, never copied or merged, and both can be dele
   await tab.page.goto(`${api.url}/portal/catalogs/edited/event?name=a.two`);
   await tab.fill({ Schema: '{"properties": {"total": {}}}' });
   await tab.press("Save event");
-  await tab.shows("filters a.two on amount");
+  await tab.shows("filters “a.two” on “amount”");
 
   await tab.page.locator("summary").getByText("a.first").click();
   await tab.confirm("Delete");

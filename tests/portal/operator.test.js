@@ -58,7 +58,7 @@ test("a key is shown once, works, and is revoked", async () => {
   await tab.follow("API keys");
   await tab.fill({ Name: "Billing service", "Only for this app": "zebra" });
   await tab.press("Create key");
-  const publisher = new Api(api.url, await page.getByText(/^hh_/).innerText());
+  const publisher = new Api(api.url, await page.locator("pre", { hasText: /^hh_/ }).innerText());
   await publisher.post("/webhooks/apps/zebra/trigger", { event_name: "a", payload: {} });
 
   await tab.follow("API keys");

@@ -76,7 +76,10 @@ test("a transformation is set a field at a time, and reshapes or cancels", async
   await patch({ enabled: true });
   await scene.reaches(await scene.send(), SUCCESS);
   const cancelled = await scene.send({ payload: { total: 0 } });
-  await scene.reaches(cancelled, CANCELED);
+  await eventually(async () => {
+    const { data } = await svix.messageAttempt.listAttemptedMessages(...at);
+    assert.equal(data.find(({ id }) => id === cancelled.id).status, CANCELED);
+  });
   const { key } = await svix.endpoint.getSecret(...at);
   assert.deepEqual(
     scene.receiver.requests.map((request) => verified(request, key)),

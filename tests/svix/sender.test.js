@@ -27,7 +27,13 @@ const [svix, wire] = [clientOf(api), wireOf(api)];
 const secretOf = async ({ app, endpoint }) =>
   (await svix.endpoint.getSecret(app.id, endpoint.id)).key;
 for (const name of ["invoice.paid", "invoice.voided"]) {
-  const schemas = { 1: { type: "object", properties: { total: { type: "number" } }, examples: [{ total: 1 }, { total: 2 }] } };
+  const schemas = {
+    1: {
+      type: "object",
+      properties: { total: { type: "number" } },
+      examples: [{ total: 1 }, { total: 2 }],
+    },
+  };
   await svix.eventType.create({ name, description: name, schemas });
 }
 

@@ -4,7 +4,6 @@ use chrono::{TimeDelta, Utc};
 use hookhaul_shared::model::{App, AppId, Endpoint, EndpointId};
 use hookhaul_shared::signing::{AppSecrets, Ed25519Key, KeyPair, Rotation, Secret, TOKEN_LIFETIME};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::access::{Access, Manage};
@@ -33,8 +32,21 @@ pub struct Timing {
 
 #[derive(Serialize, ToSchema)]
 pub struct Jwks {
-    #[schema(value_type = Vec<Object>)]
-    pub keys: Vec<Value>,
+    pub keys: Vec<Jwk>,
+}
+
+/// A public key, as in RFC 7517.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Jwk {
+    kid: String,
+    /// `ES256` or `EdDSA`.
+    alg: String,
+    kty: String,
+    crv: String,
+    r#use: String,
+    x: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    y: Option<String>,
 }
 
 impl Timing {
@@ -101,7 +113,8 @@ pub async fn jwks(service: &Service, slug: &str) -> Result<Jwks> {
     let (secrets, now) = (secrets_of(service, slug_in_path(slug, "app")?).await?, Utc::now());
     let keys = secrets.key_pairs.valid(now).map(|pair| serde_json::to_value(&pair.jwk).map_err(Error::internal));
     let ed25519 = secrets.ed25519_keys.iter().flat_map(|keys| keys.valid(now)).map(|key| Ok(key.jwk()));
-    Ok(Jwks { keys: keys.chain(ed25519).collect::<Result<_>>()? })
+    let keys = keys.chain(ed25519).map(|key| serde_json::from_value(key?).map_err(Error::internal));
+    Ok(Jwks { keys: keys.collect::<Result<_>>()? })
 }
 
 async fn secrets_of(service: &Service, slug: &str) -> Result<AppSecrets> {

@@ -31,7 +31,7 @@ pub fn routes() -> Routes {
 struct WantedConfig {
     /// As for creating one.
     #[serde(default)]
-    #[schema(value_type = Vec<Value>)]
+    #[schema(value_type = Vec<NewCatalog>)]
     catalogs: Vec<Box<RawValue>>,
     #[serde(default)]
     apps: Vec<WantedApp>,
@@ -41,10 +41,10 @@ struct WantedConfig {
 #[serde(deny_unknown_fields)]
 struct WantedApp {
     /// As for a `PUT`, with its `app_slug`.
-    #[schema(value_type = Value)]
+    #[schema(value_type = AppInput)]
     app: Box<RawValue>,
     /// As for a `PUT`. Each stands for the endpoint with its `uid`, or else with its destination.
-    #[schema(value_type = Option<Vec<Value>>)]
+    #[schema(value_type = Option<Vec<EndpointInput>>)]
     endpoints: Option<Vec<Box<RawValue>>>,
 }
 

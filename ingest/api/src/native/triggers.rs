@@ -40,12 +40,13 @@ macro_rules! event_body {
     ($name:ident { $($more:tt)* }) => {
         #[derive(Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
+        #[schema(example = json!({"event_name": "invoice.paid", "payload": {"invoice_id": "inv_123", "amount": 4200}}))]
         pub struct $name<'a> {
             #[schema(example = "invoice.paid")]
             event_name: String,
             /// Any JSON. Receivers get exactly these bytes.
             #[serde(borrow, default, deserialize_with = "present")]
-            #[schema(value_type = Value, required = false, example = json!({"invoice_id": "inv_123", "amount": 4200}))]
+            #[schema(value_type = Value, required = false)]
             payload: Option<&'a RawValue>,
             /// In place of `payload`: text, such as XML or a form, that is sent as it is. Filters never match it.
             body: Option<String>,

@@ -51,7 +51,10 @@ fn read(fields: &Fields) -> Result<NewReplay> {
 async fn start(visit: AppVisit) -> Result<Response> {
     visit.access::<Resend>()?;
     if visit.fields.has("only_count") {
-        return Ok(visit.frame.redirect(&format!("{}?{}", visit.frame.path, visit.fields.query())));
+        return match read(&visit.fields) {
+            Ok(_) => Ok(visit.frame.redirect(&format!("{}?{}", visit.frame.path, visit.fields.query()))),
+            Err(_) => page(&visit, Form::of(visit.fields.clone())).await,
+        };
     }
     let started = submit(&visit, |visit| async move {
         if replays::count(&visit.open, read(&visit.fields)?).await? == 0 {

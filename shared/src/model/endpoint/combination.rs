@@ -1,6 +1,6 @@
 //! What each type of endpoint needs, and which options have no sense together.
 
-use super::{BodyFormat, EndpointConfig, EndpointType};
+use super::{BodyFormat, EndpointConfig, EndpointType, Tls};
 use crate::error::{Error, Result};
 use crate::input::required;
 use crate::sealing::random_bytes;
@@ -54,6 +54,7 @@ impl EndpointConfig {
         let (spec, secrets, kind) = (&self.spec, &self.secrets, self.spec.destination.kind);
         let (is_http, is_polled) = (kind == EndpointType::Http, kind == EndpointType::Poll);
         let is_transformed = secrets.transformation.as_ref().is_some_and(|it| it.enabled);
+        let has_tls = secrets.tls.as_ref().is_some_and(|tls| *tls != Tls::default());
         let signature_headers = secrets.custom_signature.as_ref().map_or(0, |it| it.headers.len());
         let clashes = [
             ("batch", is_polled && spec.limits.batch.is_some(), "a poll says itself how many events it wants"),
@@ -61,7 +62,7 @@ impl EndpointConfig {
             ("oauth2", !is_http && secrets.oauth2.is_some(), "no request is made that could carry its token"),
             ("http2", !is_http && spec.destination.http2, "it is for requests to a URL of your own"),
             ("headers", is_polled && !secrets.headers.is_empty(), "no request is made that could carry them"),
-            ("tls", is_polled && secrets.tls.is_some(), "the poller makes the connection"),
+            ("tls", is_polled && has_tls, "the poller makes the connection"),
             ("transformation", is_polled && is_transformed, "a poll answers with the payloads as they are"),
             (
                 "headers",

@@ -31,6 +31,7 @@ pub struct RateLimit {
 /// A request carries a JSON array of events. It goes when it is full, holds 1 MiB of payloads, or its oldest has waited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schema(as = Batching)]
 pub struct Batch {
     #[schema(minimum = 1, maximum = 1000, example = 100)]
     pub max_events: i32,

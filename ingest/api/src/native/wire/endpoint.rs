@@ -34,6 +34,7 @@ options! {
         deployment_id: String,
         app_slug: String,
         /// Null unless its type is `http`.
+        #[schema(required)]
         url: Option<String>,
         /// For the type `poll`. Null for a caller who may not see secrets.
         poll_token: Option<String>,
