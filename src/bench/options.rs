@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum, value_parser};
+use hookhaul_shared::input::parse_duration;
 use hookhaul_shared::signing::Scheme;
 use serde::Serialize;
 use url::Url;
@@ -26,7 +27,7 @@ pub struct Options {
     #[command(flatten)]
     pub receiver: Receiving,
     /// Count deliveries as lost once nothing has arrived for this long
-    #[arg(long, default_value = "90s", value_parser = humantime::parse_duration, value_name = "TIME")]
+    #[arg(long, default_value = "90s", value_parser = parse_duration, value_name = "TIME")]
     pub patience: Duration,
     /// The figures as one JSON object
     #[arg(long)]
@@ -102,7 +103,7 @@ pub struct Receiving {
 
 fn delay(text: &str) -> Result<Duration, &'static str> {
     let below_the_timeout = |delay: &Duration| *delay <= Duration::from_secs(25);
-    humantime::parse_duration(text).ok().filter(below_the_timeout).ok_or("expected a time such as 200ms, up to 25s")
+    parse_duration(text).ok().filter(below_the_timeout).ok_or("expected a time such as 200ms, up to 25s")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -15,6 +15,7 @@ use clap::{Args, Subcommand};
 pub use self::delivery::Delivery;
 pub use self::send_file::blamed;
 use crate::client::{Client, Server};
+use hookhaul_shared::input::parse_duration;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -69,7 +70,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
 
 /// `2h` means two hours ago. Dates are left for the server to read.
 pub fn moment(text: &str) -> Result<String, &'static str> {
-    let Ok(ago) = humantime::parse_duration(text) else {
+    let Ok(ago) = parse_duration(text) else {
         let is_date = text.trim().split_once('-').is_some_and(|(year, _)| year.len() == 4);
         return is_date.then(|| text.to_owned()).ok_or("expected 30m, 2h, 7d, 2026-01-02 or 2026-01-02T03:04:05Z");
     };

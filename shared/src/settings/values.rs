@@ -14,6 +14,7 @@ use tracing_subscriber::filter::LevelFilter;
 use url::Url;
 
 use super::RESERVED_HEADERS;
+use crate::input::parse_duration;
 
 type Parsed<T> = Result<T, String>;
 
@@ -47,7 +48,7 @@ pub fn boolean(text: &str) -> Parsed<bool> {
 
 pub fn duration(text: &str) -> Parsed<Duration> {
     // To the parser `5M` is five months, which nobody who writes it here means.
-    let parsed = humantime::parse_duration(&text.to_lowercase());
+    let parsed = parse_duration(&text.to_lowercase());
     let duration =
         parsed.map_err(|_| format!("expected a duration such as 500ms, 30s, 5m, 2h or 30d, not `{text}`"))?;
     require(duration, duration <= Duration::from_hours(24 * 3650), "must be 3650d at most")

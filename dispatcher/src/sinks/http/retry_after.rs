@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, NaiveDateTime};
+use hookhaul_shared::input::parse_duration;
 use hookhaul_shared::model::Time;
 
 /// A number this large is a moment on the Unix clock: nobody asks for a wait of 31 years.
@@ -18,7 +19,7 @@ pub fn parse(value: &str, now: Time) -> Option<Duration> {
     // A proxy joins repeated headers with commas.
     let first = value.split([',', ';']).next()?.trim();
     let Some(number) = first.parse::<f64>().ok().filter(|_| first.contains(|c: char| c.is_ascii_digit())) else {
-        return humantime::parse_duration(first).ok();
+        return parse_duration(first).ok();
     };
     let seconds = match number {
         moment if UNIX_SECONDS.contains(&moment) => moment - now.timestamp() as f64,
