@@ -74,10 +74,7 @@ export const PORTAL = {
   [`POST ${E}/recover`]: resend({ since: LONG_AGO }),
   [`POST ${E}/dismiss`]: manage(),
   [`GET ${E}/transformation`]: manage(),
-  [`POST ${E}/transformation`]: manage(
-    { "transformation.code": script },
-    destroys,
-  ),
+  [`POST ${E}/transformation`]: manage({ "transformation.code": script }, destroys),
   [`POST ${E}/transformation/delete`]: manage({}, destroys),
   [`POST ${A}/endpoints/{poller}/rotate-poll-token`]: manage(),
   [`POST ${E}/delete`]: manage({}, destroys),
