@@ -9,18 +9,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 
 import { Child } from "../support/child.js";
-import { cleanUp } from "../support/cleanup.js";
 import { install } from "../support/installation.js";
 import { hookhaulBinary } from "../support/programs.js";
 import { startReceiver } from "../support/receiver.js";
 import { environment } from "../support/role.js";
 import { ENDPOINTS, makeUpHistory } from "./made-up-history.js";
-import { latencyOf, peakMebibytes, startRoles, startServers } from "./setup.js";
+import {
+  accessTo,
+  latencyOf,
+  peakMebibytes,
+  percentile,
+  runParts,
+  scaled,
+  startRoles,
+} from "./setup.js";
 
-const scaled = (count) => Math.ceil(count * Number(process.env.SCALE ?? 1));
-const percentile = (share, values) =>
-  values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
-const accessTo = ({ url, key }) => ({ URL: url, API_KEY: key });
 const stop = ({ roles }) => Promise.all(roles.map((role) => role.kill()));
 
 async function traces(servers) {
@@ -157,12 +160,4 @@ async function exportHistory(servers) {
   await stop(hookhaul);
 }
 
-const PARTS = { traces, quota, relay, export: exportHistory };
-try {
-  const servers = await startServers();
-  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS))
-    await PARTS[name](servers);
-} finally {
-  await cleanUp();
-}
-process.exit();
+await runParts({ traces, quota, relay, export: exportHistory });

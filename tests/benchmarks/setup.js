@@ -4,10 +4,28 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { cleanUp } from "../support/cleanup.js";
 import { install } from "../support/installation.js";
 import { startPostgres } from "../support/postgres.js";
 import { startRabbitmq } from "../support/rabbitmq.js";
 import { startReceiver } from "../support/receiver.js";
+
+export const scaled = (count) => Math.ceil(count * Number(process.env.SCALE ?? 1));
+export const percentile = (share, values) =>
+  values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+export const accessTo = ({ url, key }) => ({ URL: url, API_KEY: key });
+
+/** Runs the parts that are named as arguments, or else all, on one pair of servers. */
+export async function runParts(parts) {
+  try {
+    const servers = await startServers();
+    const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
+    for (const name of names) await parts[name](servers);
+  } finally {
+    await cleanUp();
+  }
+  process.exit();
+}
 
 export async function startServers() {
   const [postgres, rabbitmq] = await Promise.all([startPostgres(), startRabbitmq()]);
@@ -52,12 +70,9 @@ export async function latencyOf(api, fields) {
     }
     await Promise.all(triggers);
     await receiver.received(triggers.length, { timeout: 600_000 });
-    const waits = receiver.requests
-      .splice(0)
-      .map(({ at, json }) => at - json.data.since)
-      .sort((a, b) => a - b);
-    const percentile = (share) => `${waits[Math.ceil(share * waits.length) - 1].toFixed(1)} ms`;
-    return `p50 ${percentile(0.5)}, p99 ${percentile(0.99)}, worst ${percentile(1)} (${waits.length} events)`;
+    const waits = receiver.requests.splice(0).map(({ at, json }) => at - json.data.since);
+    const [p50, p99, worst] = [0.5, 0.99, 1].map((share) => percentile(share, waits).toFixed(1));
+    return `p50 ${p50} ms, p99 ${p99} ms, worst ${worst} ms (${waits.length} events)`;
   };
 }
 

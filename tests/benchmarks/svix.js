@@ -1,56 +1,71 @@
-// Messages through /api/v1, and the import from Svix's database, or the one named as an argument:
+// Rates and latency beside Svix, and the import from Svix's database, or the one named as an argument:
 //   HOOKHAUL_BIN=target/release/hookhaul node tests/benchmarks/svix.js [messages|import]
 // With SVIX_SERVER_URL and SVIX_TOKEN, a Svix on this machine that may deliver to 127.0.0.1 takes
-// turns with Hookhaul under the same load. SCALE multiplies every count, and RUNS is how many rounds.
+// turns with Hookhaul under the same load, and so does the binary that BESIDE names. SCALE multiplies
+// every count, and RUNS is how many rounds.
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { Child } from "../support/child.js";
-import { cleanUp } from "../support/cleanup.js";
 import { install } from "../support/installation.js";
+import { query } from "../support/postgres.js";
 import { hookhaulBinary } from "../support/programs.js";
 import { startReceiver } from "../support/receiver.js";
 import { environment } from "../support/role.js";
 import { MAIN_SECRET, newId, sealed, sourceDatabase } from "../svix/source-database.js";
-import { peakMebibytes, startServers } from "./setup.js";
+import { accessTo, peakMebibytes, percentile, runParts, scaled } from "./setup.js";
 
-const { SVIX_SERVER_URL, SVIX_TOKEN, SCALE = 1, RUNS = 3 } = process.env;
-const scaled = (count) => Math.ceil(count * SCALE);
-const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-const accessTo = ({ url, key }) => ({ URL: url, API_KEY: key });
-/** Svix gets fewer events, so that its rounds are about as long. */
-const LOADS = [
-  { endpoints: 1, events: { Hookhaul: 50_000, Svix: 8000 } },
-  { endpoints: 10, events: { Hookhaul: 10_000, Svix: 2500 } },
-];
+const { SVIX_SERVER_URL, SVIX_TOKEN, BESIDE, RUNS = 3 } = process.env;
+const STANDARD = ["--schemes=standard"];
+const SIDES = Object.entries({
+  "Both signatures": { binary: hookhaulBinary },
+  "Standard Webhooks": { binary: hookhaulBinary, flags: STANDARD },
+  "Through /api/v1": { binary: hookhaulBinary, flags: ["--via=svix"] },
+  ...(SVIX_SERVER_URL && { Svix: { flags: ["--via=svix"] } }),
+  ...(BESIDE && {
+    "BESIDE, both signatures": { binary: BESIDE },
+    "BESIDE, Standard Webhooks": { binary: BESIDE, flags: STANDARD },
+  }),
+});
+const LOADS = {
+  "One endpoint": [`--events=${scaled(20_000)}`],
+  "Ten endpoints": [`--events=${scaled(5000)}`, "--endpoints=10"],
+  "100 events a second": [`--events=${scaled(1000)}`, "--rate=100"],
+};
 
-async function rateOf(side, { endpoints, events }, servers) {
+async function measure({ binary, flags = [] }, load, servers) {
   const hookhaul = await install({}, servers);
-  const role = side === "Hookhaul" ? await hookhaul.start("all") : undefined;
+  const role = binary && (await hookhaul.start("all", {}, { binary }));
   const access = accessTo(role?.api ?? { url: SVIX_SERVER_URL, key: SVIX_TOKEN });
-  const load = [`--events=${scaled(events[side])}`, `--endpoints=${endpoints}`];
-  const command = ["bench", "--json", "--via=svix", ...load];
+  const command = ["bench", "--json", ...flags, ...load];
   const { code, stdout, stderr } = await hookhaul.run(command, access, { timeout: 600_000 });
   if (code !== 0) throw new Error(stderr);
+  const MiB = role && Math.round(peakMebibytes(role));
   await role?.kill();
-  return JSON.parse(stdout).deliveries_per_second;
+  // Or its vacuuming would slow the next side.
+  const database = new URL(hookhaul.databaseUrl).pathname.slice(1);
+  await query(servers.postgres.url, `DROP DATABASE ${database} WITH (FORCE)`);
+  const { deliveries_per_second: rate, p50_ms: p50, p99_ms: p99, repeated } = JSON.parse(stdout);
+  return { rate, p50, p99, MiB, repeated };
 }
 
 async function messages(servers) {
-  const sides = SVIX_SERVER_URL ? ["Hookhaul", "Svix"] : ["Hookhaul"];
-  for (const load of LOADS) {
-    const rates = { Hookhaul: [], Svix: [] };
+  for (const [title, load] of Object.entries(LOADS)) {
+    const runs = Object.fromEntries(SIDES.map(([name]) => [name, []]));
     for (let round = 0; round < RUNS; round += 1) {
-      for (const side of round % 2 ? sides.toReversed() : sides) {
-        rates[side].push(await rateOf(side, load, servers));
+      for (const [name, side] of round % 2 ? SIDES.toReversed() : SIDES) {
+        runs[name].push(await measure(side, load, servers));
       }
     }
-    console.log(`Deliveries a second, with a fan-out of ${load.endpoints}`);
-    for (const side of sides)
-      console.log(`  ${side}: ${median(rates[side])} (${rates[side].join(", ")})`);
-    if (SVIX_SERVER_URL)
-      console.log(`  ${(median(rates.Hookhaul) / median(rates.Svix)).toFixed(1)} times Svix`);
+    console.log(title);
+    for (const [name, all] of Object.entries(runs)) {
+      const figures = Object.keys(all[0]).map((figure) => {
+        const values = all.map((run) => run[figure]);
+        return values[0] === undefined ? [] : `${figure} ${percentile(0.5, values)} (${values})`;
+      });
+      console.log(`  ${name}: ${figures.flat().join(", ")}`);
+    }
   }
 }
 
@@ -157,12 +172,4 @@ async function importing(servers) {
   );
 }
 
-const PARTS = { messages, import: importing };
-try {
-  const servers = await startServers();
-  for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS))
-    await PARTS[name](servers);
-} finally {
-  await cleanUp();
-}
-process.exit();
+await runParts({ messages, import: importing });
