@@ -134,12 +134,12 @@ fn figures(visit: &AppVisit, filter: &AnalyticsFilter, totals: &Totals, missed: 
         (
             "Deliveries",
             Some(number(totals.total_deliveries)),
-            html! { "from " (counted(totals.total_events, "event")) " " (listed(unfinished(totals), "pending", " waiting")) },
+            html! { "from " (counted(totals.total_events, "event")) @if unfinished(totals) > 0 { ", " } (listed(unfinished(totals), "pending", " waiting")) },
         ),
         (
             "Did not arrive",
             Some(number(totals.failed_deliveries + missed) + or_more),
-            html! { (listed(totals.failed_deliveries, "permanently_failed", " failed")) (listed(missed, "missed", &format!("{or_more} missed"))) },
+            html! { (listed(totals.failed_deliveries, "permanently_failed", " failed")) @if totals.failed_deliveries > 0 && missed > 0 { "and " } (listed(missed, "missed", &format!("{or_more} missed"))) },
         ),
         (
             "Median response",
