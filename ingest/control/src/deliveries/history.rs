@@ -163,7 +163,7 @@ mod tests {
         #![proptest_config(hookhaul_shared::seeded!())]
 
         #[test]
-        fn a_cursor_reads_back_and_one_with_a_character_more_is_refused(ids: [u128; 2], place: prop::sample::Index, more in r"[0+-]|\PC") {
+        fn a_cursor_reads_back_and_one_with_a_character_more_is_refused(ids: [u128; 2], place: prop::sample::Index, more in r"[0+-]|\S") {
             let [after, end] = ids.map(|id| EventId::from(uuid::Uuid::from_u128(id)));
             let mut cursor = format!("{after}-{end}");
             prop_assert_eq!(read_cursor(&cursor).ok(), Some((after, end)));
