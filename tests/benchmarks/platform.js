@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
 
 import pg from "pg";
 
@@ -65,17 +66,13 @@ async function quota(servers) {
 
   const app = await api.createApp({ quota: { events_per_second: limit } });
   await app.addEndpoint((await startReceiver()).url);
-  const [measuring, start, answers] = [latency(50, seconds), performance.now(), []];
-  while (answers.length < 10 * limit * seconds) {
-    const wait = start + (answers.length * 100) / limit - performance.now();
-    if (wait > 0) await sleep(wait);
-    const body = { event_name: "flood", payload: {} };
-    answers.push(app.via(replicas[answers.length % 2]).request("POST", "/trigger", { body }));
-  }
-  const accepted = (await Promise.all(answers)).filter(({ status }) => status === 200).length;
-  const took = (performance.now() - start) / 1000;
+  const urls = replicas.map((replica) => `${app.via(replica).url}/trigger`);
+  const workerData = { urls, key: api.key, perSecond: 10 * limit, seconds };
+  const flood = new Worker(new URL("flood.js", import.meta.url), { workerData });
+  const measuring = latency(50, seconds);
+  const [{ sent, accepted, took }] = await once(flood, "message");
   console.log(
-    `  beside ${Math.round(answers.length / took)} triggers a second on a quota of ${limit}: ${await measuring}`,
+    `  beside ${Math.round(sent / took)} triggers a second on a quota of ${limit}: ${await measuring}`,
   );
   console.log(
     `  two replicas accepted ${((accepted - limit) / took).toFixed(1)} a second after the burst`,
