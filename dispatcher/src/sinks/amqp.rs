@@ -119,6 +119,7 @@ fn properties(message: &Message, label: &Label) -> Option<Properties> {
     Some(content_type.into_iter().fold(properties, |all, (_, value)| all.with(Property::ContentType, value.to_vec())))
 }
 
+#[expect(clippy::result_large_err, reason = "a receipt is returned by value either way")]
 fn unless_blocked(connection: &Connection) -> Result<(), Receipt> {
     let reason = connection.blocked().borrow().clone();
     reason.map_or(Ok(()), |reason| Err(Receipt::unanswered(Verdict::Unreachable, BROKER_BLOCKED, &reason)))

@@ -9,6 +9,7 @@ pub mod http;
 mod message;
 mod receipt;
 mod sigv4;
+#[expect(clippy::result_large_err, reason = "a receipt is returned by value either way")]
 mod sqs;
 
 use std::time::Duration;
