@@ -7,7 +7,14 @@ import { outputOf } from "../support/child.js";
 import { cleanUp } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { startReceiver } from "../support/receiver.js";
-import { latencyOf, peakMebibytes, startRoles, startServers, triggerMany } from "./setup.js";
+import {
+  latencyOf,
+  peakMebibytes,
+  percentile,
+  startRoles,
+  startServers,
+  triggerMany,
+} from "./setup.js";
 
 const [EVENTS, ROUNDS, POLLS] = [15_000, 3, 1000];
 
@@ -59,7 +66,7 @@ async function rates() {
     }
   }
   for (const [name, all] of Object.entries(runs)) {
-    console.log(`${name}: ${all.sort((a, b) => a - b)[ROUNDS >> 1]} a second (${all})`);
+    console.log(`${name}: ${percentile(0.5, all)} a second (${all})`);
   }
 }
 
@@ -102,7 +109,7 @@ async function polls() {
     await Promise.all([app.trigger("a", { since: performance.now() }), sleep(23)]);
   }
   await eventually(() => waits.length === 300);
-  const [median, p99] = [0.5, 0.99].map((share) => waits.sort((a, b) => a - b)[300 * share - 1]);
+  const [median, p99] = [0.5, 0.99].map((share) => percentile(share, waits));
   console.log(
     `${POLLS} polls: ${busy} busy connections, p50 ${median.toFixed()} ms, p99 ${p99.toFixed()} ms`,
   );

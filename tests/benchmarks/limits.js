@@ -11,9 +11,8 @@ import pg from "pg";
 import { startRelay } from "../faults/rig/relay.js";
 import { cleanUp } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
-import { query } from "../support/postgres.js";
 import { addEndpoints } from "./made-up-endpoints.js";
-import { peakMebibytes, startRoles, startServers, triggerMany } from "./setup.js";
+import { dropDatabase, peakMebibytes, startRoles, startServers, triggerMany } from "./setup.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -255,9 +254,7 @@ try {
     const { hookhaul, api } = await startRoles(servers);
     console.log(`${name}: ${await SITUATIONS[name]({ hookhaul, api, servers })}`);
     await Promise.all(hookhaul.roles.map((role) => role.stop()));
-    // Or its vacuuming would count against the next.
-    const drop = `DROP DATABASE ${new URL(hookhaul.databaseUrl).pathname.slice(1)} WITH (FORCE)`;
-    await query(servers.postgres.url, drop);
+    await dropDatabase(servers, hookhaul);
   }
 } finally {
   await cleanUp();

@@ -4,7 +4,7 @@ import { certificateAuthority } from "../support/certificates.js";
 import { cleanUp } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { startReceiver } from "../support/receiver.js";
-import { startRoles, startServers, triggerMany } from "./setup.js";
+import { percentile, startRoles, startServers, triggerMany } from "./setup.js";
 
 const [EVENTS, ROUNDS] = [15_000, 3];
 
@@ -57,7 +57,7 @@ for (let round = 0; round < ROUNDS; round++) {
   }
 }
 for (const [name, runs] of Object.entries(rates)) {
-  console.log(`${name}: ${runs.sort((a, b) => a - b)[ROUNDS >> 1]} a second (${runs})`);
+  console.log(`${name}: ${percentile(0.5, runs)} a second (${runs})`);
 }
 console.log(`${tokens.requests.length} tokens were fetched, by ${ROUNDS} dispatchers`);
 await cleanUp();

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { cleanUp } from "../support/cleanup.js";
 import { install } from "../support/installation.js";
-import { startPostgres } from "../support/postgres.js";
+import { query, startPostgres } from "../support/postgres.js";
 import { startRabbitmq } from "../support/rabbitmq.js";
 import { startReceiver } from "../support/receiver.js";
 
@@ -38,6 +38,14 @@ export async function startRoles(servers) {
   const names = ["ingest", "dispatcher", "scheduler"];
   const [{ api }] = await Promise.all(names.map((name) => hookhaul.start(name)));
   return { hookhaul, api };
+}
+
+/** Or its vacuuming would count against the next run. */
+export function dropDatabase({ postgres }, { databaseUrl }) {
+  return query(
+    postgres.url,
+    `DROP DATABASE ${new URL(databaseUrl).pathname.slice(1)} WITH (FORCE)`,
+  );
 }
 
 /** Triggers `count` events of about `bytes` each, in the largest batches that are allowed. */

@@ -9,12 +9,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { Child } from "../support/child.js";
 import { install } from "../support/installation.js";
-import { query } from "../support/postgres.js";
 import { hookhaulBinary } from "../support/programs.js";
 import { startReceiver } from "../support/receiver.js";
 import { environment } from "../support/role.js";
 import { MAIN_SECRET, newId, sealed, sourceDatabase } from "../svix/source-database.js";
-import { accessTo, peakMebibytes, percentile, runParts, scaled } from "./setup.js";
+import { accessTo, dropDatabase, peakMebibytes, percentile, runParts, scaled } from "./setup.js";
 
 const { SVIX_SERVER_URL, SVIX_TOKEN, BESIDE, RUNS = 3 } = process.env;
 const STANDARD = ["--schemes=standard"];
@@ -43,9 +42,7 @@ async function measure({ binary, flags = [] }, load, servers) {
   if (code !== 0) throw new Error(stderr);
   const MiB = role && Math.round(peakMebibytes(role));
   await role?.kill();
-  // Or its vacuuming would slow the next side.
-  const database = new URL(hookhaul.databaseUrl).pathname.slice(1);
-  await query(servers.postgres.url, `DROP DATABASE ${database} WITH (FORCE)`);
+  await dropDatabase(servers, hookhaul);
   const { deliveries_per_second: rate, p50_ms: p50, p99_ms: p99, repeated } = JSON.parse(stdout);
   return { rate, p50, p99, MiB, repeated };
 }

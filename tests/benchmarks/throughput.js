@@ -14,7 +14,7 @@ import { install } from "../support/installation.js";
 import { query } from "../support/postgres.js";
 import { hookhaulBinary } from "../support/programs.js";
 import { ENDPOINTS, makeUpHistory } from "./made-up-history.js";
-import { peakMebibytes, peakMemory, startServers } from "./setup.js";
+import { accessTo, dropDatabase, peakMebibytes, peakMemory, startServers } from "./setup.js";
 
 const RUNS = Number(process.env.RUNS ?? 3);
 const BINARIES = [hookhaulBinary, ...(process.env.BESIDE ? [resolve(process.env.BESIDE)] : [])];
@@ -89,9 +89,8 @@ async function runOnce({ args, prepare, settings, roles = ["all"], late }, binar
   await prepare?.(hookhaul, binary);
   const [{ api }] = await Promise.all(roles.map((role) => hookhaul.start(role, {}, { binary })));
   const command = ["bench", "--json", ...args.split(" ")];
-  const access = { URL: api.url, API_KEY: api.key };
   const [{ code, stdout, stderr }] = await Promise.all([
-    hookhaul.run(command, access, { timeout: 600_000 }),
+    hookhaul.run(command, accessTo(api), { timeout: 600_000 }),
     late && sleep(2000).then(() => hookhaul.start(late, {}, { binary })),
   ]);
   if (code !== 0) throw new Error(stderr);
@@ -101,7 +100,7 @@ async function runOnce({ args, prepare, settings, roles = ["all"], late }, binar
   const mebibytes = hookhaul.roles.reduce((sum, role) => sum + peakMebibytes(role), 0);
   await Promise.all(hookhaul.roles.map((role) => role.kill()));
   await hookhaul.broker.removeTopology(hookhaul.delays);
-  await onServer(`DROP DATABASE ${nameOf(hookhaul)} WITH (FORCE)`);
+  await dropDatabase(servers, hookhaul);
   const { deliveries_per_second: rate, repeated } = JSON.parse(stdout);
   return { rate, repeated, memory, mebibytes };
 }

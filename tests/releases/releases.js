@@ -1,4 +1,5 @@
 // The releases that the code under test must get on with. tests/run.sh builds their binaries.
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 
@@ -36,3 +37,10 @@ export const releases = readFileSync(new URL("releases.txt", import.meta.url), "
 
 /** The one that must be able to run beside the code under test. */
 export const previous = releases.at(-1);
+
+/** The three roles of one binary. Its dispatcher signs in a header of its own, for `sentBy`. */
+export function startRoles(hookhaul, binary) {
+  const settings = { JWT_HEADER: `x-sender-${randomUUID()}` };
+  const names = ["ingest", "dispatcher", "scheduler"];
+  return Promise.all(names.map((name) => hookhaul.start(name, settings, { binary })));
+}

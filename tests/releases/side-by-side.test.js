@@ -1,18 +1,10 @@
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 
 import { hookhaulBinary, install, sentBy } from "../faults/rig/index.js";
 import { finish, formatOf, migrate, reportsFormat, stopCleanly } from "./database.js";
-import { FORMAT, previous } from "./releases.js";
+import { FORMAT, previous, startRoles } from "./releases.js";
 import { Traffic } from "./traffic.js";
-
-/** The three roles of one binary. Its dispatcher signs in a header of its own, for `sentBy`. */
-function startRoles(hookhaul, binary) {
-  const settings = { JWT_HEADER: `x-sender-${randomUUID()}` };
-  const names = ["ingest", "dispatcher", "scheduler"];
-  return Promise.all(names.map((name) => hookhaul.start(name, settings, { binary })));
-}
 
 test("an upgrade, a rollback, the upgrade again and its finish go unnoticed", async (t) => {
   const hookhaul = await install({ RETRY_DELAYS: "500ms" });
