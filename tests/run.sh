@@ -86,7 +86,8 @@ build() {
 
 run_end_to_end() {
   HOOKHAUL_BIN=${HOOKHAUL_BIN:-$scratch/hookhaul} node tests/support/with-servers.js \
-    node --test --test-reporter=spec --test-timeout=600000 \
+    node --test --test-timeout=600000 --test-reporter=spec --test-reporter-destination=stdout \
+    --test-reporter=./tests/support/crash-reporter.js --test-reporter-destination="$scratch/crashes.log" \
     --test-concurrency="${TEST_JOBS:-$(($(nproc) + 1))}" "${files[@]}"
 }
 
@@ -141,6 +142,7 @@ if ((${#files[@]})); then
 fi
 tail -n +1 --follow --pid="$checking" "$scratch/checks.log"
 wait "$checking" || failed+=("checks")
+((${#files[@]} == 0)) || cat "$scratch/crashes.log"
 
 ((${#failed[@]} == 0)) || die "Failed after $SECONDS s: ${failed[*]}"
 say "Passed in $SECONDS s"
