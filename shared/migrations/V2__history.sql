@@ -107,6 +107,8 @@ BEGIN
     SELECT * INTO planned FROM partitions WHERE state = 'planned' FOR UPDATE;
     IF NOT FOUND OR EXISTS (SELECT FROM pg_constraint WHERE conname = 'fence' AND NOT convalidated) THEN RETURN; END IF;
     PERFORM make_history_tables(planned.number::text, planned.ends_at);
+    -- Or a writer could choose the rest for its row, wait for the attaching, and then be refused there.
+    LOCK ONLY attempts, ONLY finished, ONLY events;
     FOR history IN SELECT * FROM history_tables LOOP
         EXECUTE format('ALTER TABLE %1$s ATTACH PARTITION %1$s_%2$s FOR VALUES FROM (%3$L) TO (%4$L)',
                        history.name, planned.number, first_id_at(planned.starts_at), first_id_at(planned.ends_at));

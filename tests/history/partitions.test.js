@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
+import pg from "pg";
+
 import {
   appWithEndpoint,
   assertHas,
@@ -13,6 +15,7 @@ import {
 import { eventually, install, startHookhaul } from "../support/index.js";
 
 const READY = "SELECT * FROM partitions WHERE state = 'ready'";
+const PLAN = "SELECT plan_partition(now() - interval '1 minute', now() + interval '1 hour')";
 const count = async (hookhaul, from) => (await hookhaul.query(`SELECT FROM ${from}`)).length;
 
 /** Waits until what is triggered now, and for some seconds, falls into a partition. */
@@ -114,24 +117,45 @@ describe("partitions", { concurrency: true }, () => {
     const hookhaul = await install();
     const [{ api }] = await Promise.all([hookhaul.start("ingest"), hookhaul.start("dispatcher")]);
     const { app } = await appWithEndpoint(api);
-    const plan = "SELECT plan_partition(now() - interval '1 minute', now() + interval '1 hour')";
-    await hookhaul.query(plan);
+    await hookhaul.query(PLAN);
     assertHas(await app.deliver(), { status: "delivered" });
 
     // Now the span holds a row already.
-    await hookhaul.query(plan);
+    await hookhaul.query(PLAN);
     await hookhaul.start("scheduler");
     await eventually(async () => (await count(hookhaul, `(${READY}) p`)) > 0);
     assertHas(await app.deliver(), { status: "delivered" });
     assert.equal((await app.list("/deliveries")).length, 2);
   });
 
+  test("a trigger that waits for its own partition to be attached goes into it", async () => {
+    const hookhaul = await install();
+    const [{ api }] = await Promise.all([hookhaul.start("ingest"), hookhaul.start("dispatcher")]);
+    const { app } = await appWithEndpoint(api);
+    await hookhaul.query(PLAN);
+    for (const table of ["events", "finished", "attempts"]) {
+      await hookhaul.query(`ALTER TABLE ${table}_rest VALIDATE CONSTRAINT fence`);
+    }
+    const scheduler = new pg.Client(hookhaul.databaseUrl);
+    await scheduler.connect();
+    await scheduler.query("BEGIN; SELECT attach_partition()");
+
+    const delivering = app.deliver();
+    const accepting = `pg_stat_activity WHERE datname = current_database()
+      AND wait_event_type = 'Lock' AND query LIKE '%INSERT INTO events%'`;
+    await eventually(async () => (await count(hookhaul, accepting)) > 0);
+    await scheduler.query("COMMIT");
+    await scheduler.end();
+
+    assertHas(await delivering, { status: "delivered" });
+    assert.equal(await count(hookhaul, "events_rest"), 0);
+  });
+
   test("an answer that meets a partition half made is recorded, and not sent again", async () => {
     const hookhaul = await install();
     const [{ api }] = await Promise.all([hookhaul.start("ingest"), hookhaul.start("dispatcher")]);
-    const plan = "SELECT plan_partition(now() - interval '1 minute', now() + interval '1 hour')";
     const { app, receiver } = await appWithEndpoint(api, () =>
-      hookhaul.query(plan).then(() => 200),
+      hookhaul.query(PLAN).then(() => 200),
     );
 
     assertHas(await app.deliver(), { status: "delivered", attempt_number: 1 });

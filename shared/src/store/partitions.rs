@@ -41,9 +41,10 @@ pub async fn list(database: &Database) -> Result<Vec<Partition>> {
         .await
 }
 
-/// For a write that ran into the constraint which a partition is prepared under. Says whether it was that.
+/// For a write that ran into the constraint which a partition is prepared under. Says whether to write again.
 pub async fn lift_fences(database: &Database, error: &StoreError) -> bool {
-    error.violates("fence") && database.execute(sql!("SELECT lift_fences(NULL)"), &[]).await.is_ok()
+    error.violates("fence")
+        && !database.execute(sql!("SELECT lift_fences(NULL)"), &[]).await.is_err_and(|error| error.is_permanent())
 }
 
 pub struct Upkeep(Client);
