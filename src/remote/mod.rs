@@ -11,11 +11,11 @@ mod send_file;
 
 use chrono::{SecondsFormat, TimeDelta, Utc};
 use clap::{Args, Subcommand};
+use hookhaul_shared::input::parse_duration;
 
 pub use self::delivery::Delivery;
 pub use self::send_file::blamed;
 use crate::client::{Client, Server};
-use hookhaul_shared::input::parse_duration;
 
 #[derive(Subcommand)]
 pub enum Command {

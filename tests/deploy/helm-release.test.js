@@ -140,7 +140,7 @@ test("the roles deliver a webhook when run as the cluster would run them", async
     PORTAL_ACCENT: "#0a7d55",
     PORTAL_FRAME_ANCESTORS: ["https://app.example.com"],
     PORTAL_LISTEN_OPERATORS: false,
-    PORTAL_LOGO_FILE: join(repository, "docs/images/throughput.svg"),
+    PORTAL_LOGO_FILE: join(repository, "ingest/portal/src/assets/icon.svg"),
     PORTAL_NAME: "Example",
     PROPAGATE_TRACES: true,
     PUBLIC_URL: "https://webhooks.example.com",

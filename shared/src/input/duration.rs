@@ -15,12 +15,18 @@ pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
     {
         return Err(DurationError::NumberOverflow);
     }
-    humantime::parse_duration(text)
+    // To the parser `5M` is five months, which nobody who writes it here means.
+    humantime::parse_duration(&text.to_lowercase())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_capital_m_is_minutes_too() {
+        assert_eq!(parse_duration("1H 5M"), Ok(Duration::from_mins(65)));
+    }
 
     #[test]
     fn the_longest_sums_are_refused() {

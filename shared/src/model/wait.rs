@@ -41,9 +41,7 @@ impl FromStr for Wait {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // To the parser `5M` is five months, which nobody who writes it here means.
-        let parsed = parse_duration(&text.to_lowercase()).ok();
-        let millis = parsed.and_then(|duration| u64::try_from(duration.as_millis()).ok());
+        let millis = parse_duration(text).ok().and_then(|duration| u64::try_from(duration.as_millis()).ok());
         millis.map(Duration::from_millis).map(Self).ok_or("expected a length of time such as 10s, 5m, 2h or 7d")
     }
 }

@@ -47,10 +47,8 @@ pub fn boolean(text: &str) -> Parsed<bool> {
 }
 
 pub fn duration(text: &str) -> Parsed<Duration> {
-    // To the parser `5M` is five months, which nobody who writes it here means.
-    let parsed = parse_duration(&text.to_lowercase());
-    let duration =
-        parsed.map_err(|_| format!("expected a duration such as 500ms, 30s, 5m, 2h or 30d, not `{text}`"))?;
+    let duration = parse_duration(text)
+        .map_err(|_| format!("expected a duration such as 500ms, 30s, 5m, 2h or 30d, not `{text}`"))?;
     require(duration, duration <= Duration::from_hours(24 * 3650), "must be 3650d at most")
 }
 

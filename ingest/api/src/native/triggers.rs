@@ -42,7 +42,6 @@ macro_rules! event_body {
         #[serde(deny_unknown_fields)]
         #[schema(example = json!({"event_name": "invoice.paid", "payload": {"invoice_id": "inv_123", "amount": 4200}}))]
         pub struct $name<'a> {
-            #[schema(example = "invoice.paid")]
             event_name: String,
             /// Any JSON. Receivers get exactly these bytes.
             #[serde(borrow, default, deserialize_with = "present")]
