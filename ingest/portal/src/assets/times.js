@@ -2,16 +2,14 @@
 
 /** @type {Intl.DateTimeFormatOptions} */
 const MINUTE = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+/** @type {Intl.DateTimeFormatOptions} */
+const FULL = { ...MINUTE, month: "short", day: "numeric", second: "2-digit" };
 /** @type {Record<string, Intl.DateTimeFormat>} */
 const FORMATS = {
   minute: new Intl.DateTimeFormat("en", MINUTE),
   hour: new Intl.DateTimeFormat("en", { ...MINUTE, weekday: "short" }),
-  full: new Intl.DateTimeFormat("en", {
-    ...MINUTE,
-    month: "short",
-    day: "numeric",
-    second: "2-digit",
-  }),
+  full: new Intl.DateTimeFormat("en", FULL),
+  year: new Intl.DateTimeFormat("en", { ...FULL, year: "numeric" }),
 };
 
 /** @param {ParentNode} part */

@@ -71,13 +71,13 @@ async fn list(visit: AppVisit) -> Result<Response> {
         about: "Everything that happened, whether or not an endpoint wanted it.",
         form: &form,
         controls: html! {
-            (form.text_like(SEARCH, "Search", searched, "An id, or text in the payload"))
+            (form.text_like(SEARCH, "Search", searched, "An id, or payload text"))
             (form.text_like("event_name", "Event", "", "invoice.*"))
             (form.text("tag", "Tag", ""))
             (form.text("idempotency_key", "Idempotency key", ""))
         },
         found: page.filter(|page| page.total > 0).map(|page| {
-            html! { (table(&["Event", "~Id", "~Deliveries", "Time"], page.data.iter().map(row))) (visit.pager(&page, "event")) }
+            html! { (table(&["Event", "~Id", "~Deliveries", "~Time"], page.data.iter().map(row))) (visit.pager(&page, "event")) }
         }),
         none_yet: empty("No events yet", html! {
             p { "Each event appears here as it happens, with its payload and what became of it." }

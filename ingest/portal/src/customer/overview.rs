@@ -12,7 +12,7 @@ use super::status::{Names, endpoint_link};
 use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::chart::{Chart, Series};
-use crate::view::parts::{Tone, card, empty, from_now, heading, notice, table};
+use crate::view::parts::{self, Tone, card, empty, from_now, heading, notice, table};
 use crate::view::words::{counted, for_input, milliseconds, number, percent};
 use crate::visit::AppVisit;
 use hookhaul_control::analytics::{self, Analytics, AnalyticsFilter, Totals};
@@ -125,7 +125,7 @@ fn figures(visit: &AppVisit, filter: &AnalyticsFilter, totals: &Totals, missed: 
     let listed = |count: i64, status, words: &str| {
         html! { @if count > 0 { a href=(in_period(visit, filter, "deliveries", "status", status)) { (number(count)) (words) } " " } }
     };
-    let figures = [
+    parts::figures([
         (
             "Success rate",
             success_rate(totals, missed).map(|rate| format!("{at_most}{}", percent(rate))),
@@ -146,14 +146,7 @@ fn figures(visit: &AppVisit, filter: &AnalyticsFilter, totals: &Totals, missed: 
             totals.p50_response_time_ms.map(milliseconds),
             html! { @if let Some(time) = totals.p95_response_time_ms { "95% within " (milliseconds(time)) } },
         ),
-    ];
-    html! {
-        dl.figures {
-            @for (name, figure, more) in figures {
-                .card { dt { (name) } dd { strong { (figure.as_deref().unwrap_or("–")) } span.muted { (more) } } }
-            }
-        }
-    }
+    ])
 }
 
 fn charts(points: &[Point], missed: &[Time], span: Span) -> Markup {

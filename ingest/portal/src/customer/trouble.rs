@@ -111,16 +111,16 @@ fn cost(visit: &AppVisit, endpoint: &Endpoint, backlog: &Backlog) -> Markup {
                     @for (count, status, words) in kinds.into_iter().filter(|(count, ..)| *count > 0) {
                         a href=(list(status)) { (number(count)) " " (words) } ". "
                     }
-                    "Once that is mended, Recover sends them" @if !endpoint.config.is_active { " and enables the endpoint" } "."
+                    "Once the receiver works again, Recover sends them" @if !endpoint.config.is_active { " and enables the endpoint" } "."
                 }
             }
             @if backlog.waiting > 0 {
                 li {
                     "Waiting: " a href=(list("pending")) { (counted_up_to_limit(backlog.waiting, "delivery")) }
                     @match (endpoint.config.is_active, endpoint.config.spec.destination.kind) {
-                        (false, _) => ". They go once it is enabled.",
-                        (true, EndpointType::Poll) => ". The next poll gets them.",
-                        (true, _) => ". They are tried again by themselves.",
+                        (false, _) => ", held until it is enabled.",
+                        (true, EndpointType::Poll) => ", for the next poll.",
+                        (true, _) => ", to be tried again on schedule.",
                     }
                 }
             }

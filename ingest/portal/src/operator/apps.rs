@@ -16,6 +16,9 @@ use hookhaul_control::apps;
 use hookhaul_control::health::{self, AppHealth, FailingEndpoint};
 use hookhaul_shared::error::Result;
 
+/// Few enough that the apps themselves are still on the first screen.
+const WORST_SHOWN: usize = 5;
+
 pub fn routes() -> Routes {
     Routes::new().route("/apps", get(list)).route("/new-app", get(blank).post(create))
 }
@@ -37,8 +40,8 @@ async fn list(visit: Visit) -> Result<Response> {
         (heading("Apps", "An app is one customer's endpoints, keys and history.", new))
         @if !failing.is_empty() {
             (card("Failing endpoints", html! {
-                (table(&["Endpoint", "~App", "Status", "~Failures in a row", "~Began"], failing.iter().map(failing_row)))
-                a href="health" { "See them all" }
+                (table(&["Endpoint", "~App", "Status", "~Failures in a row", "~Began"], failing.iter().take(WORST_SHOWN).map(failing_row)))
+                p { "See " a href="health" { "all that are failing" } " or " a href="health?health=disabled" { "all that are disabled" } "." }
             }))
         }
         form.inline.search action="apps" role="search" {

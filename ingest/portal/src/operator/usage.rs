@@ -15,7 +15,7 @@ use maud::{Markup, html};
 use crate::fields::Fields;
 use crate::routes::Routes;
 use crate::view::form::Form;
-use crate::view::parts::{PAGE_SIZE, facts, heading, table};
+use crate::view::parts::{PAGE_SIZE, figures, heading, table};
 use crate::view::words::{counted, number};
 use crate::visit::Visit;
 
@@ -62,27 +62,25 @@ async fn show(visit: Visit) -> Result<Response> {
             button { "Show" }
         }
         (form.rest())
-        @if let Some(apps) = apps { (figures(apps)) }
+        @if let Some(apps) = apps { (report(apps)) }
     };
     Ok(form.answer(visit.page("Usage", body)))
 }
 
-fn figures(mut apps: Vec<Usage>) -> Markup {
+fn report(mut apps: Vec<Usage>) -> Markup {
     apps.sort_by_key(|app| Reverse(app.events));
-    let total = |of: fn(&Usage) -> i64| html! { (number(apps.iter().map(of).sum())) };
+    let total = |name, of: fn(&Usage) -> i64| (name, Some(number(apps.iter().map(of).sum())), html! {});
     let row = |app: &Usage| {
         let counts = [app.events, app.deliveries, app.attempts, app.bytes].map(|count| html! { (number(count)) });
         [html! { a href={ "apps/" (app.app_slug) } { (app.name) } }].into_iter().chain(counts).collect()
     };
     html! {
-        .card {
-            (facts([
-                ("Events", total(|app| app.events)),
-                ("Deliveries", total(|app| app.deliveries)),
-                ("Attempts", total(|app| app.attempts)),
-                ("Bytes of payload", total(|app| app.bytes)),
-            ]))
-        }
+        (figures([
+            total("Events", |app| app.events),
+            total("Deliveries", |app| app.deliveries),
+            total("Attempts", |app| app.attempts),
+            total("Bytes of payload", |app| app.bytes),
+        ]))
         (table(&["App", "Events", "~Deliveries", "~Attempts", "~Bytes"], apps.iter().take(PAGE_SIZE as usize).map(row)))
         @if apps.len() as i64 > PAGE_SIZE {
             p.muted { "These are the busiest " (PAGE_SIZE) " of " (counted(apps.len() as i64, "app")) ". The file has them all." }

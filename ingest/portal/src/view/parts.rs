@@ -1,5 +1,6 @@
 //! Small things that many pages show.
 
+use chrono::{TimeDelta, Utc};
 use hookhaul_shared::model::Time;
 use maud::{Markup, PreEscaped, html};
 use serde::{Deserialize, Serialize};
@@ -68,9 +69,22 @@ pub fn facts(facts: impl IntoIterator<Item = (&'static str, Markup)>) -> Markup 
     html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
 }
 
+/// Each is a name, a figure in large type, and a word more.
+pub fn figures(figures: impl IntoIterator<Item = (&'static str, Option<String>, Markup)>) -> Markup {
+    html! {
+        dl.figures {
+            @for (name, figure, more) in figures {
+                .card { dt { (name) } dd { strong { (figure.as_deref().unwrap_or("–")) } span.muted { (more) } } }
+            }
+        }
+    }
+}
+
 /// The script puts it in the viewer's zone.
 pub fn time(time: Time) -> Markup {
-    html! { time datetime=(time.to_rfc3339()) data-as="full" title=(time.format("%F %T UTC")) { (time.format("%b %-d, %T UTC")) } }
+    let needs_year = (Utc::now() - time).abs() > TimeDelta::days(180);
+    let (form, format) = if needs_year { ("year", "%b %-d, %Y, %T UTC") } else { ("full", "%b %-d, %T UTC") };
+    html! { time datetime=(time.to_rfc3339()) data-as=(form) title=(time.format("%F %T UTC")) { (time.format(format)) } }
 }
 
 pub fn from_now(time: Time) -> Markup {

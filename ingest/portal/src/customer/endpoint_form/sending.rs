@@ -80,6 +80,8 @@ pub fn controls(form: &Form) -> Markup {
             (form.text_like("timeout_seconds", "Timeout in seconds", "From 1 to 60.", "30"))
             (only_for(&[Http], form.choice("retry_on", "Retry after", "", retry_on)))
             (only_for(&[Http, Amqp, Sqs], form.choice("body_format", "Body", "", formats)))
+        }
+        .pairs {
             (form.text_like(MAX_REQUESTS, "Most requests", "", "No limit"))
             (form.text_like(DURATION_MS, "In this many milliseconds", "", "1000"))
             (form.text_like("max_concurrency", "Most requests at once", "", "No limit"))

@@ -98,7 +98,7 @@ fn operation(visit: &Visit, method: &str, path: &str, operation: &Value) -> Mark
     let options: Vec<_> = options.collect();
     html! {
         details.entry {
-            summary { (badge(tone, &method.to_uppercase())) code { (path) } span.muted { (prose(&operation["summary"])) } }
+            summary { (badge(tone, &method.to_uppercase())) code { (path) } " " span.muted { (prose(&operation["summary"])) } }
             p { (prose(&operation["description"])) }
             p.scopes { "Key: " (scopes(method, path, operation)) }
             @if let Some(body) = schema_of(&operation["requestBody"]) { p { "Takes " (body) } }
