@@ -17,6 +17,8 @@ import { environment } from "../support/role.js";
 import { ENDPOINTS, makeUpHistory } from "./made-up-history.js";
 import {
   accessTo,
+  bench,
+  inRounds,
   latencyOf,
   peakMebibytes,
   percentile,
@@ -34,26 +36,13 @@ async function traces(servers) {
     OTEL_TRACES_SAMPLER: "parentbased_traceidratio",
     OTEL_TRACES_SAMPLER_ARG: ratio,
   });
-  const [sides, rates] = [Object.entries({ off: {}, "1%": on("0.01") }), {}];
-  for (let round = 0; round < 3; round += 1) {
-    for (const [name, env] of sides) {
-      const hookhaul = await install({}, servers);
-      const { api } = await hookhaul.start("all", {}, { env });
-      const { code, stdout, stderr } = await hookhaul.run(
-        ["bench", "--json", `--events=${scaled(30_000)}`],
-        accessTo(api),
-      );
-      if (code !== 0) throw new Error(stderr);
-      (rates[name] ??= []).push(JSON.parse(stdout).deliveries_per_second);
-      await hookhaul.roles[0].stop();
-    }
-    sides.reverse();
-  }
-  for (const [name, runs] of Object.entries(rates)) {
-    console.log(
-      `Traces ${name}: ${percentile(0.5, runs)} deliveries a second (${runs.join(", ")})`,
-    );
-  }
+  await inRounds({ "Traces off": {}, "Traces at 1%": on("0.01") }, async (env) => {
+    const hookhaul = await install({}, servers);
+    const role = await hookhaul.start("all", {}, { env });
+    const report = await bench(hookhaul, role.api, [`--events=${scaled(30_000)}`]);
+    await role.stop();
+    return { rate: report.deliveries_per_second };
+  });
   console.log(`  the collector got ${collector.requests.length} batches`);
 }
 

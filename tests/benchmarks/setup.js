@@ -27,6 +27,31 @@ export async function runParts(parts) {
   process.exit();
 }
 
+/** Measures each case by turns, RUNS times, and prints the median of each figure with all its values. */
+export async function inRounds(cases, measure) {
+  const turns = Object.entries(cases);
+  const runs = Object.fromEntries(turns.map(([name]) => [name, []]));
+  for (let round = 0; round < (process.env.RUNS ?? 3); round += 1) {
+    for (const [name, given] of turns) runs[name].push(await measure(given));
+    turns.reverse();
+  }
+  for (const [name, all] of Object.entries(runs)) {
+    const figures = Object.keys(all[0]).map((figure) => {
+      const values = all.map((run) => run[figure]);
+      return values[0] === undefined ? [] : `${figure} ${percentile(0.5, values)} (${values})`;
+    });
+    console.log(`  ${name}: ${figures.flat().join(", ")}`);
+  }
+}
+
+/** Aims `hookhaul bench` at an API, and gives its report. */
+export async function bench(hookhaul, api, flags) {
+  const command = ["bench", "--json", ...flags];
+  const { code, stdout, stderr } = await hookhaul.run(command, accessTo(api), { timeout: 600_000 });
+  if (code !== 0) throw new Error(stderr);
+  return JSON.parse(stdout);
+}
+
 export async function startServers() {
   const [postgres, rabbitmq] = await Promise.all([startPostgres(), startRabbitmq()]);
   return { postgres, rabbitmq };
@@ -90,7 +115,15 @@ export function peakMebibytes({ pid }) {
   return kibibytes / 1024;
 }
 
-/** The same in words, for each role of an installation. */
+/** The time that a process has run for, with its children, ended ones included. */
+export function processorSeconds({ pid }) {
+  const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 15);
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+  const parts = [...ticks.map((n) => n / 100), ...children.map((pid) => processorSeconds({ pid }))];
+  return parts.reduce((sum, part) => sum + part);
+}
+
+/** The peak memory of each role of an installation, in words. */
 export function peakMemory({ roles }) {
   const peaks = roles.map((role) => `${role.args[0]} ${Math.round(peakMebibytes(role))} MiB`);
   return `peak memory: ${peaks.sort().join(", ")}`;

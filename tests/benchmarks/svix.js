@@ -13,56 +13,53 @@ import { hookhaulBinary } from "../support/programs.js";
 import { startReceiver } from "../support/receiver.js";
 import { environment } from "../support/role.js";
 import { MAIN_SECRET, newId, sealed, sourceDatabase } from "../svix/source-database.js";
-import { accessTo, dropDatabase, peakMebibytes, percentile, runParts, scaled } from "./setup.js";
+import {
+  accessTo,
+  bench,
+  dropDatabase,
+  inRounds,
+  peakMebibytes,
+  runParts,
+  scaled,
+} from "./setup.js";
 
-const { SVIX_SERVER_URL, SVIX_TOKEN, BESIDE, RUNS = 3 } = process.env;
+const { SVIX_SERVER_URL, SVIX_TOKEN, BESIDE } = process.env;
 const STANDARD = ["--schemes=standard"];
-const SIDES = Object.entries({
+const APART = ["ingest", "dispatcher", "scheduler"];
+const SIDES = {
   "Both signatures": { binary: hookhaulBinary },
   "Standard Webhooks": { binary: hookhaulBinary, flags: STANDARD },
   "Through /api/v1": { binary: hookhaulBinary, flags: ["--via=svix"] },
-  ...(SVIX_SERVER_URL && { Svix: { flags: ["--via=svix"] } }),
+  "A process for each role": { binary: hookhaulBinary, roles: APART },
+  ...(SVIX_SERVER_URL && { Svix: { roles: [], flags: ["--via=svix"] } }),
   ...(BESIDE && {
     "BESIDE, both signatures": { binary: BESIDE },
     "BESIDE, Standard Webhooks": { binary: BESIDE, flags: STANDARD },
+    "BESIDE, a process for each role": { binary: BESIDE, roles: APART },
   }),
-});
+};
 const LOADS = {
   "One endpoint": [`--events=${scaled(20_000)}`],
   "Ten endpoints": [`--events=${scaled(5000)}`, "--endpoints=10"],
   "100 events a second": [`--events=${scaled(1000)}`, "--rate=100"],
 };
 
-async function measure({ binary, flags = [] }, load, servers) {
+async function measure({ binary, roles = ["all"], flags = [] }, load, servers) {
   const hookhaul = await install({}, servers);
-  const role = binary && (await hookhaul.start("all", {}, { binary }));
-  const access = accessTo(role?.api ?? { url: SVIX_SERVER_URL, key: SVIX_TOKEN });
-  const command = ["bench", "--json", ...flags, ...load];
-  const { code, stdout, stderr } = await hookhaul.run(command, access, { timeout: 600_000 });
-  if (code !== 0) throw new Error(stderr);
-  const MiB = role && Math.round(peakMebibytes(role));
-  await role?.kill();
+  const started = await Promise.all(roles.map((role) => hookhaul.start(role, {}, { binary })));
+  const api = started[0]?.api ?? { url: SVIX_SERVER_URL, key: SVIX_TOKEN };
+  const report = await bench(hookhaul, api, [...flags, ...load]);
+  const MiB = binary && Math.round(started.reduce((sum, role) => sum + peakMebibytes(role), 0));
+  await Promise.all(started.map((role) => role.kill()));
   await dropDatabase(servers, hookhaul);
-  const { deliveries_per_second: rate, p50_ms: p50, p99_ms: p99, repeated } = JSON.parse(stdout);
+  const { deliveries_per_second: rate, p50_ms: p50, p99_ms: p99, repeated } = report;
   return { rate, p50, p99, MiB, repeated };
 }
 
 async function messages(servers) {
   for (const [title, load] of Object.entries(LOADS)) {
-    const runs = Object.fromEntries(SIDES.map(([name]) => [name, []]));
-    for (let round = 0; round < RUNS; round += 1) {
-      for (const [name, side] of round % 2 ? SIDES.toReversed() : SIDES) {
-        runs[name].push(await measure(side, load, servers));
-      }
-    }
     console.log(title);
-    for (const [name, all] of Object.entries(runs)) {
-      const figures = Object.keys(all[0]).map((figure) => {
-        const values = all.map((run) => run[figure]);
-        return values[0] === undefined ? [] : `${figure} ${percentile(0.5, values)} (${values})`;
-      });
-      console.log(`  ${name}: ${figures.flat().join(", ")}`);
-    }
+    await inRounds(SIDES, (side) => measure(side, load, servers));
   }
 }
 

@@ -14,7 +14,7 @@ import { install } from "../support/installation.js";
 import { query } from "../support/postgres.js";
 import { hookhaulBinary } from "../support/programs.js";
 import { ENDPOINTS, makeUpHistory } from "./made-up-history.js";
-import { accessTo, dropDatabase, peakMebibytes, peakMemory, startServers } from "./setup.js";
+import { bench, dropDatabase, peakMebibytes, peakMemory, startServers } from "./setup.js";
 
 const RUNS = Number(process.env.RUNS ?? 3);
 const BINARIES = [hookhaulBinary, ...(process.env.BESIDE ? [resolve(process.env.BESIDE)] : [])];
@@ -88,12 +88,10 @@ async function runOnce({ args, prepare, settings, roles = ["all"], late }, binar
   const hookhaul = await install({ ...common, ...settings }, servers);
   await prepare?.(hookhaul, binary);
   const [{ api }] = await Promise.all(roles.map((role) => hookhaul.start(role, {}, { binary })));
-  const command = ["bench", "--json", ...args.split(" ")];
-  const [{ code, stdout, stderr }] = await Promise.all([
-    hookhaul.run(command, accessTo(api), { timeout: 600_000 }),
+  const [{ deliveries_per_second: rate, repeated }] = await Promise.all([
+    bench(hookhaul, api, args.split(" ")),
     late && sleep(2000).then(() => hookhaul.start(late, {}, { binary })),
   ]);
-  if (code !== 0) throw new Error(stderr);
 
   const left = late && (await hookhaul.query("SELECT count(*) FROM events"))[0].count;
   const memory = peakMemory(hookhaul) + (late ? `; ${left} events left` : "");
@@ -101,7 +99,6 @@ async function runOnce({ args, prepare, settings, roles = ["all"], late }, binar
   await Promise.all(hookhaul.roles.map((role) => role.kill()));
   await hookhaul.broker.removeTopology(hookhaul.delays);
   await dropDatabase(servers, hookhaul);
-  const { deliveries_per_second: rate, repeated } = JSON.parse(stdout);
   return { rate, repeated, memory, mebibytes };
 }
 
