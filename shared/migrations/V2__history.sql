@@ -68,7 +68,6 @@ CREATE FUNCTION make_history_tables(suffix text, late_from timestamptz) RETURNS 
         CREATE INDEX ON events_%1$s USING gin (tags) WITH (fastupdate = off) WHERE tags IS NOT NULL;
         CREATE TABLE finished_%1$s (LIKE finished INCLUDING ALL, PRIMARY KEY (app_id, id));
         CREATE INDEX ON finished_%1$s (endpoint_id, id) WHERE endpoint_id IS NOT NULL;
-        CREATE INDEX ON finished_%1$s (endpoint_id, event_name, id) WHERE event_name IS NOT NULL;
         CREATE INDEX ON finished_%1$s (app_id, status, id) WHERE status <> 'delivered';
         CREATE INDEX ON finished_%1$s (app_id, id) WHERE status <> 'delivered';
         CREATE INDEX ON finished_%1$s (endpoint_id, id) WHERE status <> 'delivered';

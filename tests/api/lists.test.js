@@ -126,13 +126,24 @@ test("a bad query names its parameter", async () => {
   }
 });
 
-test("the total stops counting at 10,000", async () => {
+test("the total stops counting at 10,000, and a name is found however common it is", async () => {
   const app = await (await (await install()).start("ingest")).api.createApp();
   const batch = numbered(1000).map((payload) => ({ event_name: "a", payload }));
-  await app.addEndpoint(NOWHERE);
+  const early = await app.addEndpoint(NOWHERE);
   await Promise.all(numbered(11).map(() => app.triggerBatch(batch)));
+  const late = await app.addEndpoint(NOWHERE);
+  const [common, rare] = [await app.trigger("a"), await app.trigger("b")];
 
   for (const path of ["/messages", "/deliveries"]) {
     assertHas(await app.get(path, { limit: 1 }), { total: 10_000, has_more: true });
+  }
+  for (const [{ id }, name, expected] of [
+    [late, "a", [common.delivery_ids[1]]],
+    [late, "b", [rare.delivery_ids[1]]],
+    [early, "b*", [rare.delivery_ids[0]]],
+    [late, "c", []],
+  ]) {
+    const found = await app.list("/deliveries", { endpoint_id: id, event_name: name });
+    assert.deepEqual([name, column(found, "delivery_id")], [name, expected]);
   }
 });

@@ -15,7 +15,7 @@ use self::view::{ATTEMPTS, DELIVERIES, SHOWN, StoredAttempt, StoredDelivery};
 pub use self::view::{Attempt, AttemptTrigger, Delivery, DeliveryDetails, HoldReason};
 use crate::access::{Access, OpenApp, Resend};
 use crate::change::change;
-use crate::page::{Page, Paging, listing};
+use crate::page::{COUNT_UP_TO, Page, Paging, listing};
 use crate::{endpoints, payloads};
 use hookhaul_shared::error::{Error, Result};
 use hookhaul_shared::input::{Moment, period};
@@ -90,8 +90,6 @@ pub async fn list(app: &OpenApp, filter: &DeliveryFilter, paging: &Paging) -> Re
     };
     let (is_finished, statuses) =
         (filter.status.map(StatusFilter::is_finished), filter.status.map(StatusFilter::statuses));
-    let parameters: store::Parameters =
-        &[&in_app, &endpoint, &first, &last, &filter.event_name, &is_finished, &statuses];
     // Only failures are indexed by app and name. The rest are many, and are reached through their events.
     const BY_NAME: &str = concatcp!(
         "
@@ -101,11 +99,25 @@ pub async fn list(app: &OpenApp, filter: &DeliveryFilter, paging: &Paging) -> Re
         WHERE events.app_id = $1 AND is_named(name, $5) AND ($3 IS NULL OR events.id >= $3) AND ($4 IS NULL OR events.id <= $4)"
     );
     let has_successes = statuses.is_none_or(|statuses| statuses.contains(&Status::Delivered));
-    let listing = match filter.event_name {
-        Some(_) if in_app.is_some() && has_successes => listing!(StoredDelivery, 7, BY_NAME, SHOWN, ByEvent),
-        _ => listing!(StoredDelivery, 7, MATCHING, SHOWN, NewestFirst),
+    let (listing, in_app) = match &filter.event_name {
+        Some(name) if has_successes && (endpoint.is_none() || is_rare(app, name).await?) => {
+            (listing!(StoredDelivery, 7, BY_NAME, SHOWN, ByEvent), Some(app.id))
+        }
+        _ => (listing!(StoredDelivery, 7, MATCHING, SHOWN, NewestFirst), in_app),
     };
+    let parameters: store::Parameters =
+        &[&in_app, &endpoint, &first, &last, &filter.event_name, &is_finished, &statuses];
     listing.page(&app.database, parameters, paging, |stored| Ok(stored.shown(app))).await
+}
+
+/// Whether it is quicker to look at each event of this name than at each delivery of an endpoint.
+async fn is_rare(app: &OpenApp, name: &str) -> Result<bool> {
+    const IS_RARE: Statement<bool> = sql!(bool => "
+        SELECT NOT EXISTS (SELECT FROM events WHERE app_id = $1 AND is_named(name, $2) OFFSET ", COUNT_UP_TO, ")");
+    let search = app.database.search().await?;
+    let is_rare = search.query_one(IS_RARE, &[&app.id, &name]).await?;
+    search.commit().await?;
+    Ok(is_rare)
 }
 
 pub(crate) async fn between(app: &OpenApp, (first, last): (DeliveryId, DeliveryId)) -> Result<Vec<Delivery>> {
