@@ -15,6 +15,9 @@ use super::connect::CONNECT_DEADLINE;
 use super::failure::{StoreError, with_causes};
 use crate::tls::{self, Check, Trust};
 
+/// A spare session can be idle for hours, and some firewalls forget a connection after four minutes.
+const KEEP_ALIVE: &str = "keepalives_idle=60";
+
 #[derive(Clone)]
 pub struct DatabaseAddress {
     pub(super) config: Config,
@@ -40,7 +43,7 @@ impl FromStr for DatabaseAddress {
         // As in libpq, all before the first `@` is the login, be there a `?` or a `#` in it.
         let (login, rest) = url.split_at(url.find('@').unwrap_or(0));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+        let (mut mode, mut roots, mut others) = (None, None, vec![KEEP_ALIVE]);
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
                 Some(("sslmode", value)) => mode = Some(value),
@@ -86,6 +89,12 @@ fn tls_for(mode: Option<&str>, roots: Option<&str>) -> anyhow::Result<(SslMode, 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_idle_connection_is_kept_alive_each_minute_unless_the_url_says_otherwise() {
+        let pause = |url: &str| url.parse::<DatabaseAddress>().unwrap().config.get_keepalives_idle().as_secs();
+        assert_eq!(["postgres://db/x", "postgres://db/x?keepalives_idle=600"].map(pause), [60, 600]);
+    }
 
     #[test]
     fn a_password_is_taken_whole_or_refused_with_the_cure() {

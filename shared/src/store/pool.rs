@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 
 use deadpool::Runtime;
-use deadpool::managed::{self, Manager, Metrics, PoolError, RecycleError, RecycleResult};
+use deadpool::managed::{self, Manager, Metrics, PoolError, QueueMode, RecycleError, RecycleResult};
 use parking_lot::Mutex;
 use tokio_postgres::{Client, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -54,6 +54,8 @@ impl Sessions {
     pub fn pool(&self, size: usize) -> anyhow::Result<Pool> {
         let pool = Pool::builder(self.clone())
             .max_size(size)
+            // The session that was used last is the one whose server process is still in the processor's cache.
+            .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(2 * CONNECT_DEADLINE))
             .create_timeout(Some(CONNECT_DEADLINE));

@@ -11,11 +11,12 @@ use crate::store::{NoColumns, Result, Statement, Tally, Transaction, column, out
 
 const FINISH: Statement<NoColumns> = sql!(
     "
-    WITH tallied AS (INSERT INTO tallies (changes) VALUES ($8))
+    WITH tallied AS (INSERT INTO tallies (changes) VALUES ($13))
     INSERT INTO finished (id, app_id, endpoint_id, event_name, attempt_number, status, reason,
                           started_at, response_time_ms, http_status, url, answer)
-    SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::text[], $5::integer[], $6::text[], $7::text[],
-                         $9::timestamptz[], $10::integer[], $11::integer[], $12::text[], $13::bytea[])"
+    SELECT unnest($1::uuid[]), unnest($2::uuid[]), unnest($3::uuid[]), unnest($4::text[]), unnest($5::integer[]),
+           unnest($6::text[]), unnest($7::text[]), unnest($8::timestamptz[]), unnest($9::integer[]), unnest($10::integer[]),
+           unnest($11::text[]), unnest($12::bytea[])"
 );
 
 pub(super) async fn finish(transaction: &Transaction, endings: &[(&Delivery, &Ending)], tally: Tally) -> Result<()> {
@@ -60,12 +61,12 @@ pub(super) async fn finish_with(
                     &column(endings, |(delivery, _)| delivery.attempt_number),
                     &column(endings, |(_, ending)| ending.status()),
                     &column(endings, |(_, ending)| ending.reason()),
-                    &tally.changes(),
                     &column(folded, |made| made.attempt.started_at),
                     &column(folded, |made| made.attempt.response_time_ms),
                     &column(folded, |made| made.attempt.http_status),
                     &column(folded, |made| &made.attempt.url),
                     &column(folded, Made::answer),
+                    &tally.changes(),
                 ],
             )
             .await
