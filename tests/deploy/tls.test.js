@@ -43,11 +43,11 @@ const [postgres, rabbitmq] = await Promise.all([
 
 const PASSWORD = "p@ss/word:1";
 const login = (user) => `${user}:${encodeURIComponent(PASSWORD)}`;
-const manual = readFileSync(join(repository, "docs/security.md"), "utf8");
-for (const statement of manual.match(/^CREATE .*/gm)) {
+const read = (page) => readFileSync(join(repository, "docs", page), "utf8");
+for (const statement of read("deploying.md").match(/^CREATE .*/gm)) {
   await query(postgres.url, statement.replace("'PASSWORD'", `'${PASSWORD}'`));
 }
-for (const command of manual.match(/(?<=^rabbitmqctl ).*/gm)) {
+for (const command of read("security.md").match(/(?<=^rabbitmqctl ).*/gm)) {
   await rabbitmq.ctl(...command.replace("PASSWORD", PASSWORD).replaceAll("'", "").split(" "));
 }
 
