@@ -46,7 +46,14 @@ impl Attempter {
         // A batch's outcomes are large, so it keeps its share of the memory until they are recorded.
         let (_slot, _lane_slot) =
             if limits.batch.is_some() { (None, Some(Box::new(slot))) } else { (slot.finish(), None) };
-        let _ = self.outcomes.send(Outcome { parts, counted_at, disable_after, _slot, _lane_slot });
+        let _ = self.outcomes.send(Outcome {
+            parts,
+            counted_at,
+            disable_after,
+            is_awaited: limits.any(),
+            _slot,
+            _lane_slot,
+        });
     }
 
     /// Gives one for each job that has something to send.

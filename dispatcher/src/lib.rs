@@ -47,6 +47,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
     // Bounded by the slots, since an outcome keeps its slot until it is recorded.
     let (outcomes, to_record) = mpsc::unbounded_channel();
     let (tickets, to_serve) = mpsc::channel(16);
+    context.tickets.announce_also_to(&tickets);
     let sender = Arc::new(Sender::new(context.settings.clone(), slots)?);
     let leases = Leases::default();
 
@@ -64,7 +65,7 @@ pub async fn run(context: Context) -> anyhow::Result<()> {
         sleep(context.settings.shutdown_grace).await;
     };
     // Kept past the `select!`, to record what is answered while the rest is given back.
-    let mut recording = pin!(vital("the recorder", recorder::record(context.clone(), to_record)));
+    let mut recording = pin!(vital("the recorder", recorder::record(context.clone(), to_record, slots)));
     tokio::select! {
         drained = drained => drained.map(drop).context("the lanes failed"),
         error = &mut recording => Err(error),

@@ -9,13 +9,15 @@ use hookhaul_shared::context::Context;
 use hookhaul_shared::store::transitions::{self, Lease, Next, Settlement};
 use hookhaul_shared::store::{self, health, partitions};
 use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::leases::HeldLease;
 use crate::metrics::METRICS;
 use crate::slots::{LaneSlot, Slot};
 
 const MOST_AT_ONCE: usize = 1000;
+/// Under load, how far apart transactions start, since each costs as much as dozens of outcomes.
+const GATHER_FOR: Duration = Duration::from_millis(25);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// Of one request.
@@ -25,6 +27,8 @@ pub struct Outcome {
     pub counted_at: Option<i64>,
     /// How long its endpoint may fail before it is disabled.
     pub disable_after: Duration,
+    /// Whether its endpoint's next delivery may be waiting for it to be recorded.
+    pub is_awaited: bool,
     pub _slot: Option<Slot>,
     pub _lane_slot: Option<Box<LaneSlot>>,
 }
@@ -47,9 +51,14 @@ impl Outcome {
     }
 }
 
-pub async fn record(context: Context, mut outcomes: mpsc::UnboundedReceiver<Outcome>) {
-    let mut batch = Vec::new();
+/// An outcome keeps one of the `slots` until it is written.
+pub async fn record(context: Context, mut outcomes: mpsc::UnboundedReceiver<Outcome>, slots: usize) {
+    let (mut batch, mut gather_until) = (Vec::new(), None);
     while outcomes.recv_many(&mut batch, MOST_AT_ONCE).await > 0 {
+        if let Some(deadline) = gather_until {
+            let _ = timeout_at(deadline, gather(&mut outcomes, &mut batch, MOST_AT_ONCE.min(slots / 8))).await;
+        }
+        let began = Instant::now();
         if write_patiently(&context, &batch).await.is_err() {
             for outcome in batch.chunks(1) {
                 if let Err(error) = write_patiently(&context, outcome).await {
@@ -59,7 +68,15 @@ pub async fn record(context: Context, mut outcomes: mpsc::UnboundedReceiver<Outc
             }
         }
         batch.clear();
+        gather_until = (!outcomes.is_empty()).then_some(began + GATHER_FOR);
     }
+}
+
+async fn gather(outcomes: &mut mpsc::UnboundedReceiver<Outcome>, batch: &mut Vec<Outcome>, enough: usize) {
+    while batch.len() < enough
+        && !batch.iter().any(|outcome| outcome.is_awaited)
+        && outcomes.recv_many(batch, enough - batch.len()).await > 0
+    {}
 }
 
 /// An answer that is forgotten is a repeated send, so this outwaits any outage.

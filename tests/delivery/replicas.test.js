@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { install, startReceiver } from "../support/index.js";
+import { eventually, install, startReceiver } from "../support/index.js";
+import { subscriber } from "./subscriber.js";
 
 const EVENTS = 10_000;
 // A busy Node accepts one connection a turn, so with thousands at once some would wait out their timeout.
@@ -63,4 +64,19 @@ test("an endpoint made on one replica gets an event triggered at once on the oth
   }
   await app.drained();
   assert.equal(receiver.requests.length, 55);
+});
+
+test("what one process of all roles accepts, other dispatchers help to send", async () => {
+  const hookhaul = await install();
+  const [all, other] = await Promise.all([
+    hookhaul.start("all", { DISPATCH_SLOTS: 16 }),
+    hookhaul.start("dispatcher"),
+  ]);
+  const { app } = await subscriber(all.api, () => {});
+
+  await eventually(async () => {
+    await app.trigger();
+    return (await other.metric("hookhaul_dispatcher_in_flight_bytes")) > 0;
+  });
+  assert.equal(await all.metric("hookhaul_sweep_found_total"), 0);
 });

@@ -63,6 +63,16 @@ test("before the broker is up, ingest accepts and a dispatcher waits", async () 
   await eventually(async () => (await hookhaul.broker.queue("ingest")).consumerCount > 0);
 });
 
+test("in one process, a first attempt does not wait for the broker", async () => {
+  const hookhaul = await install();
+  const broker = await notUpYet(hookhaul.broker.url);
+  const role = await hookhaul.start("all", { AMQP_URL: broker.url });
+
+  const { app } = await subscriber(role.api);
+  assert.equal((await app.deliver()).status, "delivered");
+  assert.equal(await role.metric("hookhaul_broker_up"), 0);
+});
+
 test("a role that is still waiting stops cleanly when told to", async () => {
   const hookhaul = await install();
   const { url } = await notUpYet(hookhaul.databaseUrl);

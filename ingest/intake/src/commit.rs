@@ -101,7 +101,7 @@ fn announce(context: &Context, events: &[&NewEvent], due_at: Time) {
             None => due_now.push(tickets(due_at)),
         }
     }
-    context.tickets.send(due_now.into_iter().flatten());
+    context.tickets.announce(due_now.into_iter().flatten());
 }
 
 row! {
@@ -120,9 +120,8 @@ async fn take_keys(transaction: &Transaction, events: &[&NewEvent]) -> Result<Ha
     const INSERT: Statement<NoColumns> = sql!(
         "
         INSERT INTO idempotency_keys (app_id, key, event_id, fingerprint, routed, filtered_count)
-        SELECT app, key, event, fingerprint, routed::integer[], filtered
-        FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::bytea[], $5::text[], $6::integer[])
-            AS new (app, key, event, fingerprint, routed, filtered)
+        SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::uuid[]), unnest($4::bytea[]), unnest($5::text[])::integer[],
+               unnest($6::integer[])
         ON CONFLICT DO NOTHING"
     );
     const WINNERS: Statement<Winner> = sql!(Winner => "

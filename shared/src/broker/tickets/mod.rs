@@ -1,21 +1,18 @@
 //! Sends tickets without ever making the caller wait. Tickets for one endpoint merge while they wait
 //! for the broker, so a busy process sends few messages and an outage fills the buffer slowly.
 
+mod publishing;
+
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::ensure;
 use chrono::Utc;
-use futures_util::future::try_join_all;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::time::{Instant, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::{Notify, mpsc};
 
-use super::amqp::{Properties, Property};
-use super::{Broker, Leg, Link, Message, Purpose, Ticket, ladder};
+use super::{Leg, Message, Ticket, ladder};
 use crate::model::{EndpointId, ProbeId, Time};
 use crate::telemetry::metrics::PROCESS;
 
@@ -23,8 +20,11 @@ const MOST_WAITING: usize = 100_000;
 const MOST_PROBES: usize = 1000;
 /// Each message goes to one dispatcher, so a larger one would spread work less evenly.
 const TICKETS_PER_MESSAGE: usize = 64;
-/// The broker tells of an alarm only those who publish, so an idle link sends an empty message this often.
-const LOOK_FOR_ALARM: Duration = Duration::from_secs(10);
+/// Deliveries to one endpoint in one commit.
+const FLOOD: usize = 4;
+const PATIENCE_IN_A_FLOOD: Duration = Duration::from_millis(25);
+/// The message then only calls other dispatchers to help.
+const PATIENCE_IF_SERVED_HERE: Duration = Duration::from_millis(100);
 
 /// How a ticket gets to the dispatchers. Only tickets that go the same way merge.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,12 +50,15 @@ struct Waiting {
     /// one event are claimed together, and its payload is read once.
     tickets: IndexMap<(EndpointId, Way), Time>,
     probes: Vec<ProbeId>,
+    /// How long after the last message all this must go. None while nothing waits.
+    patience: Option<Duration>,
 }
 
 #[derive(Clone, Default)]
 pub struct Tickets {
     waiting: Arc<Mutex<Waiting>>,
-    added: Arc<Notify>,
+    hastened: Arc<Notify>,
+    own_dispatcher: Arc<OnceLock<mpsc::WeakSender<Vec<Ticket>>>>,
     /// The installation's own delays, each of which has a queue.
     own_delays: Arc<Mutex<Vec<Duration>>>,
 }
@@ -64,6 +67,32 @@ impl Tickets {
     /// To the dispatchers.
     pub fn send(&self, tickets: impl IntoIterator<Item = Ticket>) {
         self.add(tickets, |_| Way::Now);
+    }
+
+    /// The same for the deliveries of a commit. A message costs the broker as much as several deliveries cost us, so
+    /// where no single delivery is waiting for it, it keeps its distance from the last one.
+    pub fn announce(&self, deliveries: impl IntoIterator<Item = Ticket>) {
+        let mut by_endpoint: IndexMap<EndpointId, (Ticket, usize)> = IndexMap::new();
+        for ticket in deliveries {
+            let (earliest, count) = by_endpoint.entry(ticket.endpoint).or_insert((ticket, 0));
+            earliest.due_at = earliest.due_at.min(ticket.due_at);
+            *count += 1;
+        }
+        let tickets = || by_endpoint.values().map(|(ticket, _)| *ticket);
+        let own_dispatcher = self.own_dispatcher.get().and_then(mpsc::WeakSender::upgrade);
+        let patience = if own_dispatcher.is_some_and(|lanes| lanes.try_send(tickets().collect()).is_ok()) {
+            PATIENCE_IF_SERVED_HERE
+        } else if by_endpoint.values().all(|(_, count)| *count >= FLOOD) {
+            PATIENCE_IN_A_FLOOD
+        } else {
+            Duration::ZERO
+        };
+        self.add_within(patience, tickets(), |_| Way::Now);
+    }
+
+    /// From now on, a dispatcher in this process hears what is announced without waiting for the broker.
+    pub fn announce_also_to(&self, dispatcher: &mpsc::Sender<Vec<Ticket>>) {
+        let _ = self.own_dispatcher.set(dispatcher.downgrade());
     }
 
     /// To the scheduler, which passes it on after `wait`. That may be any time, and ends at its `due_at`.
@@ -83,31 +112,42 @@ impl Tickets {
     }
 
     pub fn send_probe(&self, probe: ProbeId) {
-        let probes = &mut self.waiting.lock().probes;
-        if probes.len() >= MOST_PROBES {
-            probes.remove(0);
+        let mut waiting = self.waiting.lock();
+        if waiting.probes.len() >= MOST_PROBES {
+            waiting.probes.remove(0);
         }
-        probes.push(probe);
-        self.added.notify_one();
+        waiting.probes.push(probe);
+        self.hasten(&mut waiting, Duration::ZERO);
     }
 
     fn add(&self, tickets: impl IntoIterator<Item = Ticket>, way: impl Fn(&Ticket) -> Way) {
-        let waiting = &mut self.waiting.lock().tickets;
+        self.add_within(Duration::ZERO, tickets, way);
+    }
+
+    fn add_within(&self, patience: Duration, tickets: impl IntoIterator<Item = Ticket>, way: impl Fn(&Ticket) -> Way) {
+        let mut waiting = self.waiting.lock();
         for ticket in tickets {
             let key = (ticket.endpoint, way(&ticket));
-            if let Some(earliest) = waiting.get_mut(&key) {
+            if let Some(earliest) = waiting.tickets.get_mut(&key) {
                 *earliest = ticket.due_at.min(*earliest);
-            } else if waiting.len() < MOST_WAITING {
-                waiting.insert(key, ticket.due_at);
+            } else if waiting.tickets.len() < MOST_WAITING {
+                waiting.tickets.insert(key, ticket.due_at);
             } else {
                 PROCESS.tickets_dropped.inc();
             }
+            self.hasten(&mut waiting, patience);
         }
-        self.added.notify_one();
+    }
+
+    fn hasten(&self, waiting: &mut Waiting, patience: Duration) {
+        if waiting.patience.is_none_or(|known| patience < known) {
+            waiting.patience = Some(patience);
+            self.hastened.notify_one();
+        }
     }
 
     fn take(&self, now: Time) -> Vec<Message> {
-        let Waiting { tickets, probes } = std::mem::take(&mut *self.waiting.lock());
+        let Waiting { tickets, probes, .. } = std::mem::take(&mut *self.waiting.lock());
         let mut by_delay: BTreeMap<(Option<Duration>, Option<Leg>), Vec<Ticket>> = BTreeMap::new();
         for ((endpoint, way), due_at) in tickets {
             let (delay, leg) = match way {
@@ -130,45 +170,6 @@ impl Tickets {
             None => message.delay().map_or(Way::Now, Way::After),
         });
     }
-
-    /// Publishes until `finish` is cancelled and nothing is waiting.
-    pub fn publish(&self, broker: &Broker, finish: &CancellationToken) -> impl Future<Output = ()> {
-        self.own_delays.lock().clone_from(&broker.topology.delays);
-        broker.supervise(Purpose::Tickets, finish, |link| self.publish_on(link, broker, finish))
-    }
-
-    async fn publish_on(&self, link: Link, broker: &Broker, finish: &CancellationToken) -> anyhow::Result<()> {
-        let (topology, mut last_sent) = (&broker.topology, Instant::now());
-        loop {
-            ensure!(link.is_open(), "the connection was lost");
-            let messages = self.take(Utc::now());
-            if messages.is_empty() {
-                if finish.is_cancelled() {
-                    link.close().await;
-                    return Ok(());
-                }
-                if last_sent.elapsed() >= LOOK_FOR_ALARM {
-                    let nothing = Message::of_tickets(Vec::new(), None).encode();
-                    let fleeting = Properties::default().with(Property::Expiration, "0");
-                    link.publish("", topology.deliveries.as_bytes(), nothing, fleeting).await?;
-                    last_sent = Instant::now();
-                }
-                // An idle link still looks at its connection now and then, for the sake of readiness.
-                let _ = timeout(Duration::from_secs(1), finish.run_until_cancelled(self.added.notified())).await;
-                continue;
-            }
-            let sent = messages.iter().map(|message| {
-                let queue = if message.delay().is_some() { &topology.failures } else { &topology.deliveries };
-                link.publish("", queue.as_bytes(), message.encode(), Properties::default())
-            });
-            if let Err(error) = try_join_all(sent).await {
-                messages.iter().for_each(|message| self.put_back(message));
-                return Err(error.into());
-            }
-            last_sent = Instant::now();
-            PROCESS.tickets_published.inc_by(messages.iter().map(|message| message.tickets.len() as u64).sum());
-        }
-    }
 }
 
 #[cfg(test)]
@@ -183,6 +184,31 @@ mod tests {
             tickets.send_after(wait, Ticket { endpoint, due_at: now + wait });
         }
         tickets.take(now).iter().map(|it| (it.delay().unwrap().as_secs(), it.leg, it.tickets.len())).collect()
+    }
+
+    /// How long the next message may wait, after a commit with so many deliveries to each endpoint.
+    fn patience_after(tickets: &Tickets, counts: &[usize]) -> Option<Duration> {
+        tickets.announce(counts.iter().flat_map(|count| vec![Ticket::for_all(EndpointId::mint()); *count]));
+        tickets.waiting.lock().patience
+    }
+
+    #[test]
+    fn a_flood_may_wait_but_nobody_else_waits_with_it() {
+        let tickets = Tickets::default();
+        assert_eq!(patience_after(&tickets, &[]), None);
+        assert_eq!(patience_after(&tickets, &[FLOOD, 50]), Some(PATIENCE_IN_A_FLOOD));
+        assert_eq!(patience_after(&tickets, &[50, 1]), Some(Duration::ZERO));
+        assert_eq!(patience_after(&tickets, &[50]), Some(Duration::ZERO));
+    }
+
+    #[test]
+    fn the_broker_is_told_at_once_what_the_own_dispatcher_has_no_room_for() {
+        let (tickets, (lanes, mut heard)) = (Tickets::default(), mpsc::channel(1));
+        tickets.announce_also_to(&lanes);
+        assert_eq!(patience_after(&tickets, &[1, 50]), Some(PATIENCE_IF_SERVED_HERE));
+        assert_eq!(patience_after(&tickets, &[1]), Some(Duration::ZERO));
+        assert_eq!(heard.try_recv().unwrap().len(), 2);
+        assert_eq!(tickets.take(Time::UNIX_EPOCH)[0].tickets.len(), 3);
     }
 
     #[test]
