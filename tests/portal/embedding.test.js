@@ -20,15 +20,19 @@ async function frameIn(site) {
   site.answer = { headers: { "content-type": "text/html" }, body };
   const tab = await openTab(browser);
   await tab.page.goto(siteOf(site));
-  return tab.page.frameLocator("iframe");
+  return { tab, frame: tab.page.frameLocator("iframe") };
 }
 
 test("a site that is allowed to can embed the portal, forms and all", async () => {
-  const frame = await frameIn(host);
+  const { tab, frame } = await frameIn(host);
   await frame.getByRole("link", { name: "Add endpoint" }).click();
   await frame.getByLabel("URL", { exact: true }).fill(host.url);
   await frame.getByRole("button", { name: "Add endpoint" }).click();
   await frame.getByText("The endpoint is added").waitFor();
+
+  await frame.getByRole("button", { name: "Delete…" }).click();
+  assert.equal(await frame.locator(":focus").innerText(), "Go back");
+  tab.assertNoFaults();
 });
 
 test("two frames of one page each keep to their own link", async () => {
@@ -52,7 +56,8 @@ test("two frames of one page each keep to their own link", async () => {
 });
 
 test("any other site cannot", async () => {
-  assert.equal(await (await frameIn(stranger)).getByRole("link", { name: "Endpoints" }).count(), 0);
+  const { frame } = await frameIn(stranger);
+  assert.equal(await frame.getByRole("link", { name: "Endpoints" }).count(), 0);
 });
 
 test("it works behind a proxy that serves it under a path", async () => {

@@ -129,7 +129,7 @@ impl Visit {
             h2 { (question) }
             (detail)
             .actions {
-                button type="button" popovertarget=(id) popovertargetaction="hide" autofocus { "Go back" }
+                button type="button" popovertarget=(id) popovertargetaction="hide" { "Go back" }
                 button.danger { (label) }
             }
         };

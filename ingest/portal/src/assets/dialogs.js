@@ -10,6 +10,9 @@ function ask(dialog, opener) {
     dialog.style.marginTop = `${Math.max(16, Math.min(opener.getBoundingClientRect().top, innerHeight - 320))}px`;
   }
   dialog.showModal();
+  // Not `autofocus`, of which a frame would complain on every page.
+  const back = dialog.querySelector("[popovertargetaction=hide]");
+  if (back instanceof HTMLElement) back.focus();
 }
 
 document.addEventListener("click", (event) => {

@@ -70,6 +70,7 @@ async fn show(visit: Visit) -> Result<Response> {
 fn report(mut apps: Vec<Usage>) -> Markup {
     apps.sort_by_key(|app| Reverse(app.events));
     let total = |name, of: fn(&Usage) -> i64| (name, Some(number(apps.iter().map(of).sum())), html! {});
+    let bytes: i64 = apps.iter().map(|app| app.bytes).sum();
     let row = |app: &Usage| {
         let counts = [app.events, app.deliveries, app.attempts, app.bytes].map(|count| html! { (number(count)) });
         [html! { a href={ "apps/" (app.app_slug) } { (app.name) } }].into_iter().chain(counts).collect()
@@ -79,9 +80,9 @@ fn report(mut apps: Vec<Usage>) -> Markup {
             total("Events", |app| app.events),
             total("Deliveries", |app| app.deliveries),
             total("Attempts", |app| app.attempts),
-            total("Bytes of payload", |app| app.bytes),
+            ("Payloads", Some(format!("{:.2} GB", bytes as f64 / 1e9)), html! { (counted(bytes, "byte")) }),
         ]))
-        (table(&["App", "Events", "~Deliveries", "~Attempts", "~Bytes"], apps.iter().take(PAGE_SIZE as usize).map(row)))
+        (table(&["App", "~Events", "~Deliveries", "~Attempts", "~Bytes"], apps.iter().take(PAGE_SIZE as usize).map(row)))
         @if apps.len() as i64 > PAGE_SIZE {
             p.muted { "These are the busiest " (PAGE_SIZE) " of " (counted(apps.len() as i64, "app")) ". The file has them all." }
         }
