@@ -5,7 +5,6 @@
 
 pub mod access;
 pub mod analytics;
-mod app_uids;
 pub mod apps;
 pub mod audit;
 pub mod broadcasts;
