@@ -13,6 +13,6 @@ CREATE TABLE replay_pages (
 );
 
 -- step: names and patterns
--- Inlined into a search, so a plain name is still found by its index.
+-- Inlined into a search, so a name is found by its index, which needs the same collation.
 CREATE FUNCTION is_named(name text, pattern text) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN right(pattern, 1) = '*' THEN starts_with(name, left(pattern, -1)) ELSE name = pattern END;
+RETURN CASE WHEN right(pattern, 1) = '*' THEN starts_with(name COLLATE "C", left(pattern, -1)) ELSE name COLLATE "C" = pattern END;

@@ -147,3 +147,17 @@ test("the total stops counting at 10,000, and a name is found however common it 
     assert.deepEqual([name, column(found, "delivery_id")], [name, expected]);
   }
 });
+
+test("a name or a pattern is looked up in the index, and not sought in all of history", async () => {
+  const hookhaul = await install();
+  await hookhaul.run(["migrate"]);
+  await hookhaul.query(`INSERT INTO events (app_id, id, name, payload)
+    SELECT md5('app')::uuid, gen_random_uuid(), 'a', '' FROM generate_series(1, 5000); ANALYZE`);
+
+  for (const name of ["b", "b.*"]) {
+    const plan = await hookhaul.query(
+      `EXPLAIN SELECT FROM events WHERE app_id = md5('app')::uuid AND is_named(name, '${name}')`,
+    );
+    assert.match(column(plan, "QUERY PLAN").join("\n"), /Index Cond: .*name/);
+  }
+});
