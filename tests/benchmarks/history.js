@@ -5,7 +5,6 @@
 //   --sizes 100000,1000000   deliveries in the app; the last size is also replayed
 //   --no-replay
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 
 import { Visitor } from "../portal/visitor.js";
@@ -14,6 +13,7 @@ import { eventually } from "../support/eventually.js";
 import { install } from "../support/installation.js";
 import { startReceiver } from "../support/receiver.js";
 import { DAYS, ENDPOINTS, makeUpHistory } from "./made-up-history.js";
+import { peakMebibytes } from "./setup.js";
 
 const SAMPLES = 40;
 const PATIENTLY = { timeout: 3_600_000 };
@@ -156,9 +156,8 @@ async function replayAll({ hookhaul, app }) {
   );
 
   const seconds = Math.round((performance.now() - start) / 1000);
-  const [, peakKib] = readFileSync(`/proc/${scheduler.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/);
   console.log(`Replayed and delivered ${count} in ${seconds} s`);
-  console.log(`The scheduler's peak memory was ${(peakKib / 1024).toFixed(1)} MiB`);
+  console.log(`The scheduler's peak memory was ${peakMebibytes(scheduler).toFixed(1)} MiB`);
 }
 
 const { values: options } = parseArgs({

@@ -12,7 +12,14 @@ import { startRelay } from "../faults/rig/relay.js";
 import { cleanUp } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { addEndpoints } from "./made-up-endpoints.js";
-import { dropDatabase, peakMebibytes, startRoles, startServers, triggerMany } from "./setup.js";
+import {
+  dropDatabase,
+  peakMebibytes,
+  processorSeconds,
+  startRoles,
+  startServers,
+  triggerMany,
+} from "./setup.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -49,19 +56,6 @@ async function startCounter(answer = () => 200) {
 
 const roleOf = ({ roles }, name) => roles.findLast((role) => role.args[0] === name);
 
-/** The processor time of a process and of its children, living or not. */
-function coreSeconds(pid) {
-  try {
-    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
-    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
-    const own = fields.slice(11, 15).reduce((sum, ticks) => sum + ticks / 100, 0);
-    return children.reduce((sum, child) => sum + coreSeconds(child), own);
-  } catch {
-    // It has just ended, and now counts towards its parent.
-    return 0;
-  }
-}
-
 /** Once the sweep has met the new work, and PostgreSQL has tidied up after the filling. */
 async function costAtRest({ hookhaul, servers }) {
   await Promise.all([sleep(12_000), hookhaul.query("VACUUM ANALYZE")]);
@@ -72,7 +66,9 @@ async function costAtRest({ hookhaul, servers }) {
   };
   const sample = async () => ({
     ...(await hookhaul.query("SELECT pg_snapshot_xmax(pg_current_snapshot()) AS writes"))[0],
-    ...Object.fromEntries(Object.entries(pids).map(([name, pid]) => [name, coreSeconds(pid)])),
+    ...Object.fromEntries(
+      Object.entries(pids).map(([name, pid]) => [name, processorSeconds({ pid })]),
+    ),
   });
   const [before, seconds] = [await sample(), 15];
   const after = await sleep(seconds * 1000).then(sample);

@@ -117,10 +117,16 @@ export function peakMebibytes({ pid }) {
 
 /** The time that a process has run for, with its children, ended ones included. */
 export function processorSeconds({ pid }) {
-  const ticks = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 15);
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
-  const parts = [...ticks.map((n) => n / 100), ...children.map((pid) => processorSeconds({ pid }))];
-  return parts.reduce((sum, part) => sum + part);
+  const read = (path) => readFileSync(`/proc/${path}`, "utf8");
+  const ticks = (pid) => read(`${pid}/stat`).split(") ")[1].split(" ").slice(11, 15);
+  const children = read(`${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
+  try {
+    return [pid, ...children].flatMap(ticks).reduce((sum, count) => sum + count / 100, 0);
+  } catch (error) {
+    // A child has just ended, and its time has moved to its parent.
+    if (["ENOENT", "ESRCH"].includes(error.code)) return processorSeconds({ pid });
+    throw error;
+  }
 }
 
 /** The peak memory of each role of an installation, in words. */
