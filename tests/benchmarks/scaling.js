@@ -58,9 +58,9 @@ function replicas(servers) {
     "Two dispatchers": [1, 2],
     "Four dispatchers and two ingests": [2, 4],
   };
-  // The ingests share one load between them.
+  // The ingests share one load, long enough that opening more database sessions does not count.
   const flags = (ingests) => [
-    events(6000 / ingests),
+    events(24_000 / ingests),
     `--publishers=${64 / ingests}`,
     `--apps=${2 / ingests}`,
     "--endpoints=10",
