@@ -92,6 +92,20 @@ test("an event goes through every queue, with verified TLS to both servers", asy
   assert.doesNotMatch(role.stderr, /ACCESS.REFUSED|permission denied/i);
 });
 
+test("the runbook's commands show the queues of that virtual host", async () => {
+  const role = await installation.start("dispatcher");
+  const commands = read("runbook.md").match(/(?<=`)rabbitmq(ctl|-diagnostics) [^`]+/g);
+  const [alarms, sizes, consumers] = commands.map((command) => command.split(" "));
+
+  assert.equal(commands.length, 3);
+  await rabbitmq.tool(...alarms);
+  assert.match(await rabbitmq.tool(...sizes), /^hookhaul\.deliveries\t0\t\d+$/m);
+  await eventually(async () =>
+    assert.match(await rabbitmq.tool(...consumers), /^hookhaul\.deliveries\t0\t1$/m),
+  );
+  await role.stop();
+});
+
 const UNTRUSTED = /certificate.*(UnknownIssuer|BadSignature|not trusted|unknown issuer)/i;
 
 for (const [setting, url] of Object.entries(urls)) {
