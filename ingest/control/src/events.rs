@@ -157,15 +157,13 @@ pub async fn list(app: &OpenApp, filter: &EventFilter, paging: &Paging) -> Resul
 
 /// Across all the apps that the caller can see.
 pub async fn tagged(permit: &Permit<Read>, tag: &str, paging: &Paging) -> Result<Page<Event>> {
-    const MATCHING: &str = concatcp!(
-        "
-        SELECT event.* FROM events_tagged($1, $2) AS tagged
-        CROSS JOIN LATERAL (",
+    const MATCHING: &str = "SELECT * FROM events_tagged($1, $2) AS tagged WHERE (SELECT deleted_at IS NULL FROM apps WHERE id = tagged.app_id)";
+    const SHOWN: &str = concatcp!(
+        "SELECT event.* FROM page CROSS JOIN LATERAL (",
         EVENTS,
-        " WHERE app_id = tagged.app_id AND id = tagged.id LIMIT 1) AS event
-        WHERE (SELECT deleted_at IS NULL FROM apps WHERE id = tagged.app_id)"
+        " WHERE app_id = page.app_id AND id = page.id LIMIT 1) AS event"
     );
-    listing!(Stored, 2, MATCHING)
+    listing!(Stored, 2, MATCHING, SHOWN, NewestFirst)
         .page(&permit.service.database, &[&tag, &permit.caller.app], paging, |it| Ok(it.shown()))
         .await
 }
