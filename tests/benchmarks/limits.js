@@ -1,7 +1,6 @@
 // What held work costs, and whether endpoints with limits, order and waits of their own keep up.
 //   HOOKHAUL_BIN=target/release/hookhaul node tests/benchmarks/limits.js [SITUATION ...] [--scale 1]
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -59,21 +58,21 @@ const roleOf = ({ roles }, name) => roles.findLast((role) => role.args[0] === na
 /** Once the sweep has met the new work, and PostgreSQL has tidied up after the filling. */
 async function costAtRest({ hookhaul, servers }) {
   await Promise.all([sleep(12_000), hookhaul.query("VACUUM ANALYZE")]);
-  const pids = {
-    PostgreSQL: parseInt(readFileSync(`${servers.postgres.data}/postmaster.pid`, "utf8")),
-    dispatcher: roleOf(hookhaul, "dispatcher").pid,
-    scheduler: roleOf(hookhaul, "scheduler").pid,
+  const processes = {
+    PostgreSQL: servers.postgres.child,
+    dispatcher: roleOf(hookhaul, "dispatcher"),
+    scheduler: roleOf(hookhaul, "scheduler"),
   };
   const sample = async () => ({
     ...(await hookhaul.query("SELECT pg_snapshot_xmax(pg_current_snapshot()) AS writes"))[0],
     ...Object.fromEntries(
-      Object.entries(pids).map(([name, pid]) => [name, processorSeconds({ pid })]),
+      Object.entries(processes).map(([name, child]) => [name, processorSeconds(child)]),
     ),
   });
   const [before, seconds] = [await sample(), 15];
   const after = await sleep(seconds * 1000).then(sample);
   const rate = (name) => (after[name] - before[name]) / seconds;
-  const shares = Object.keys(pids).map((name) => `${name} ${(rate(name) * 100).toFixed(1)}%`);
+  const shares = Object.keys(processes).map((name) => `${name} ${(rate(name) * 100).toFixed(1)}%`);
   return `${rate("writes").toFixed(1)} writes a second; of a core: ${shares.join(", ")}`;
 }
 
